@@ -1,0 +1,122 @@
+"""Simulated trail worlds with known truth, near the published statistics of the contest's data.
+
+    python data/simulate.py FOLDER [--seed 0] [--rows 1334] [--steady]
+
+writes train.csv, test.csv and truth.csv, and walks.csv with walks-truth.csv for walks.py.
+"""
+
+import argparse
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+Array = np.ndarray[Any, np.dtype[Any]]
+
+STEP = 10.0  # metres between the stored points of a trail
+TRAIL_KM = (70, 50, 40, 30, 20)
+ALTIMETER_NOISE = 1.5  # metres
+COMPASS_NOISE = 10.0  # degrees
+
+
+class World(NamedTuple):
+    """Every stored point of every trail, one trail after another."""
+
+    trail: Array
+    position: Array  # north + i * east
+    height: Array
+    bearing: Array  # radians
+    traffic: Array  # sums to one
+
+
+def waves(rng: np.random.Generator, places: Array, shortest: float, longest: float, power: float) -> Array:
+    """A smooth random field of unit variance, whose amplitudes grow as wavelength ** power."""
+    lengths = np.geomspace(shortest, longest, 60)
+    heading = np.exp(2j * np.pi * rng.random(60))
+    phase = (places[:, None] / heading).real / lengths + rng.random(60)
+    amplitude = lengths**power
+    return np.sin(2 * np.pi * phase) @ amplitude / np.sqrt((amplitude**2).sum() / 2)
+
+
+def make_world(rng: np.random.Generator) -> World:
+    positions: list[Array] = []
+    bearings, traffic = [], []
+    for kilometres in TRAIL_KM:
+        along = np.arange(0, 1000 * kilometres, STEP)
+        bearing = rng.uniform(0, 2 * np.pi) + 0.7 * waves(rng, along, 200, 30_000, 0.25)
+        junction = rng.choice(np.concatenate(positions)) if positions else 0
+        positions.append(junction + np.cumsum(STEP * np.exp(1j * bearing)))
+        bearings.append(bearing)
+        traffic.append(np.exp(rng.normal(0, 0.3) + 0.3 * waves(rng, along, 3000, 30_000, 0)))
+    position, weight = np.concatenate(positions), np.concatenate(traffic)
+    height = 50 * waves(rng, position, 500, 60_000, 0.75)
+    trail = np.repeat(np.arange(len(positions)), [len(part) for part in positions])
+    return World(trail, position, height - height.min() + 10, np.concatenate(bearings), weight / weight.sum())
+
+
+def observe(rng: np.random.Generator, world: World, spot: Array, backward: Array) -> pd.DataFrame:
+    """Whole-number readings made at the given stored points."""
+    position = world.position[spot] + STEP * rng.uniform(-0.5, 0.5, len(spot)) * np.exp(1j * world.bearing[spot])
+    compass = np.degrees(world.bearing[spot]) + 180 * backward + rng.normal(0, COMPASS_NOISE, len(spot))
+    return pd.DataFrame(
+        {
+            "x": position.imag.round(1),
+            "y": position.real.round(1),
+            "elevation": rng.normal(world.height[spot], ALTIMETER_NOISE).round().astype(int),
+            "direction": compass.round().astype(int) % 360,
+        }
+    )
+
+
+def simulate(
+    seed: int, rows: int = 1334, readings: int = 1335, steady: bool = False, backward_share: float = 0.5
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Training and test tables, both with positions. `steady` logs one trip out and back at a fixed rate."""
+    rng = np.random.default_rng(seed)
+    world, count = make_world(rng), rows + readings
+    if steady:
+        trip = np.r_[world.traffic, world.traffic[::-1]].cumsum() / 2
+        logged = np.searchsorted(trip, (rng.permutation(count) + rng.uniform(0.2, 0.5, count)) / count)
+        backward = logged >= len(world.traffic)
+        spot = np.where(backward, len(trip) - 1 - logged, logged)
+    else:
+        spot, backward = rng.choice(len(world.traffic), count, p=world.traffic), rng.random(count) < backward_share
+    table = observe(rng, world, spot, backward)
+    return table[:rows], table[rows:].reset_index(drop=True)
+
+
+def simulate_walks(seed: int, walks: int = 100, calls: int = 8, apart: float = 250) -> pd.DataFrame:
+    """Walks in the world of `simulate(seed)`. A walker turns round at a trail's end; `distance` is 10 % off."""
+    rng = np.random.default_rng(seed)
+    world, tables = make_world(rng), []
+    for track in range(walks):
+        start = rng.choice(len(world.traffic), p=world.traffic)
+        trail = np.flatnonzero(world.trail == world.trail[start])
+        loop = np.r_[trail, trail[::-1]]
+        steps = (apart / STEP * rng.uniform(0.7, 1.3, calls)).astype(int)
+        reached = (rng.choice(np.flatnonzero(loop == start)) + steps.cumsum()) % len(loop)
+        distance = (STEP * steps * rng.normal(1, 0.1, calls)).round()
+        distance[0] = np.nan
+        tables.append(observe(rng, world, loop[reached], reached >= len(trail)).assign(track=track, distance=distance))
+    return pd.concat(tables, ignore_index=True)
+
+
+def write_case(folder: Path, train: pd.DataFrame, test: pd.DataFrame) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    train.to_csv(folder / "train.csv", index=False)
+    test.drop(columns=["x", "y"]).to_csv(folder / "test.csv", index=False)
+    test[["x", "y"]].to_csv(folder / "truth.csv", index=False)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--rows", type=int, default=1334, help="training rows; the test file gets one more")
+    parser.add_argument("--steady", action="store_true", help="log one trip out and back at a fixed rate")
+    args = parser.parse_args()
+    write_case(args.folder, *simulate(args.seed, args.rows, args.rows + 1, args.steady))
+    walked = simulate_walks(args.seed, 25)
+    walked[["track", "elevation", "direction", "distance"]].to_csv(args.folder / "walks.csv", index=False)
+    walked[["x", "y"]].to_csv(args.folder / "walks-truth.csv", index=False)
