@@ -62,6 +62,7 @@ HILL_LENGTH = 4.5  # spacings over which the trail keeps its slope
 STRAY_COMPASS = 0.02  # weight of a bearing that has nothing to do with the trail
 SITES_PER_LINK, SITE_BUDGET = 4, 60_000  # dense maps have short links, which need fewer sites
 LEARNING_ROWS = 4000  # enough to learn a dozen numbers
+EXACT_READINGS = 5000  # more readings than this are rounded to a fine grid
 MAX_POINTS = 300_000  # larger training sets are thinned, which bounds time and memory
 
 
@@ -294,8 +295,7 @@ class Survey(NamedTuple):
     spacing: float  # typical distance between neighbours
     gap: float  # typical elevation difference between neighbours
     resolution: float  # the altimeter's rounding step
-    reach: float  # longest believable link: the width of the map
-    remote: Array  # points further than that from its middle
+    wild: Array  # points so far off the rest, in position or elevation, that they may be typos
 
 
 def axial(angle: Array) -> Array:
@@ -311,6 +311,22 @@ def compass_convention(compass: Array, chord: Array) -> tuple[int, float]:
     return conventions[fits.argmax()]
 
 
+def off_centre(values: Array) -> Array:
+    """Distances from the median, in units that put 99 % of the values within 1."""
+    distance = abs(values - np.median(values.real) - 1j * np.median(values.imag))
+    return distance / (np.quantile(distance, 0.99, method="lower") or np.inf)
+
+
+def without_echoes(points: pd.DataFrame) -> pd.DataFrame:
+    """Sorted, so row order cannot matter, and without near copies, which would teach zero noise."""
+    points = points.sort_values(READING + POSITION)
+    position = positions_of(points)
+    hair = 1e-4 * np.ptp(np.quantile(points[POSITION], [0.1, 0.9], axis=0), axis=0).max()
+    echo = (abs(np.diff(position)) < hair) & ~np.diff(points[READING], axis=0).any(axis=1)
+    points = points[np.r_[True, ~echo]]
+    return points.sample(min(len(points), MAX_POINTS), random_state=0).sort_values(POSITION + READING)
+
+
 def survey_of(points: pd.DataFrame) -> tuple[Survey, int, float]:
     position, elevation, compass = unpack(points)
     distinct = np.unique(position, return_index=True)[1]
@@ -321,11 +337,9 @@ def survey_of(points: pd.DataFrame) -> tuple[Survey, int, float]:
     steps = np.diff(np.unique(elevation))
     resolution = float(np.quantile(steps, 0.25, method="lower")) if len(steps) else 1.0
     gaps = abs(elevation[neighbours] - elevation[distinct, None]) / np.hypot(1, abs(chord) / spacing / 2)
-    from_centre = abs(position - np.median(position.real) - 1j * np.median(position.imag))
-    reach = 2 * float(np.quantile(from_centre, 0.99, method="lower"))
     gap = float(np.hypot(np.median(gaps), resolution / 2))
-    survey = Survey(position, elevation, sign * compass + zero, spacing, gap, resolution, reach, from_centre > reach)
-    return survey, sign, zero
+    wild = np.maximum(off_centre(position), off_centre(elevation)) > 2
+    return Survey(position, elevation, sign * compass + zero, spacing, gap, resolution, wild), sign, zero
 
 
 def batches(count: int, size: int) -> list[Array]:
@@ -345,7 +359,7 @@ def thread(survey: Survey) -> Array:
         layer = survey.spacing * np.maximum(climb / survey.gap - LAYER_GAP, 0)
         cost = length**2 + SIDESTEP_COST * (leaving.imag**2 + arriving.imag**2) + layer**2
         for against, sign in enumerate((1, -1)):
-            allowed = (sign * leaving.real > 0) & (length <= survey.reach)
+            allowed = (sign * leaving.real > 0) & (survey.wild[other] == survey.wild[point, None])
             row = np.flatnonzero(allowed.any(axis=1))
             best = np.where(allowed, cost, np.inf)[row].argmin(axis=1)
             following[2 * point[row] + against] = 2 * other[row, best] + (arriving.real[row, best] < 0)
@@ -530,9 +544,7 @@ def leave_out(survey: Survey, following: Array, point: Array) -> tuple[Array, St
 
 
 def learned_map(points: pd.DataFrame, progress: Progress = iter) -> TrailMap:
-    points = points.sort_values(POSITION + READING)  # so that row order cannot matter
-    if len(points) > MAX_POINTS:
-        points = points.sample(MAX_POINTS, random_state=0).sort_values(POSITION + READING)
+    points = without_echoes(points)
     survey, sign, zero = survey_of(points)
     following = thread(survey)
 
@@ -573,7 +585,7 @@ def learned_map(points: pd.DataFrame, progress: Progress = iter) -> TrailMap:
         swing = way.widened(*turn[:2]) + 4 * compass_rounding
         mass = (belief[link] * near.length)[..., None] * np.exp(traffic_features(near) @ traffic)
         # A dead end keeps a little mass. Far off the map it is probably a typo: a last resort.
-        mass += ((near.length == 0) * np.where(survey.remote[near.point[:, HOPS, None]], 1e-6, 0.1))[..., None]
+        mass += ((near.length == 0) * np.where(survey.wild[near.point[:, HOPS, None]], 1e-6, 0.1))[..., None]
         position = links[link, :1] + share * np.diff(links[link])
         fields = (
             position,
@@ -707,10 +719,11 @@ class Locator:
         """(rows, 2) readings as the posterior takes them."""
         elevation, bearing = numbers_of(test, READING).T
         if self.method == "learned":
-            # A grid far finer than the noise lets readings share their sums. Whole numbers lie on it.
-            step = 2 ** min(0, np.floor(np.log2(np.quantile(self.map.sites.spread, 0.1) / 4)))
-            elevation = np.where(self.off_the_map(elevation), np.nan, np.round(elevation / step) * step)
-            bearing = np.round(bearing * 2) / 2
+            elevation = np.where(self.off_the_map(elevation), np.nan, elevation)
+            if len(test) > EXACT_READINGS:
+                # A grid far finer than the noise lets readings share their sums. Whole numbers lie on it.
+                step = 2 ** min(0, np.floor(np.log2(np.quantile(self.map.sites.spread, 0.1) / 4)))
+                elevation, bearing = np.round(elevation / step) * step, np.round(bearing * 2) / 2
         return np.c_[elevation, bearing % 360]
 
     def honest_share(self) -> Array:
@@ -807,9 +820,10 @@ def cv_report(errors: pd.DataFrame, learned: dict[str, float]) -> str:
         "",
         f"{'method':18}{'mean error':>11}{'std error':>11}{'score':>7}{'share':>8}",
     ]
-    for name, error in errors.items():
-        share = error.mean() / (errors["mean position"].mean() or np.inf)
-        lines.append(f"{name!s:18}{error.mean():11.3e}{error.sem():11.1e}{contest_score(error.mean()):7.1f}{share:8.1%}")
+    for name in map(str, errors.columns):
+        mean, standard_error = errors[name].mean(), errors[name].sem()
+        share = mean / (errors["mean position"].mean() or np.inf)
+        lines.append(f"{name:18}{mean:11.3e}{standard_error:11.1e}{contest_score(mean):7.1f}{share:8.1%}")
     lines += ["", "The score's 0-100 scale fits the contest's map only; share is of the mean position's error."]
     if learned:
         change = errors["learned"] - errors["classic"]
