@@ -27,6 +27,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
@@ -60,7 +61,7 @@ LAYER_GAP = 2.0  # typical elevation gaps beyond which two points look like sepa
 HOPS = 16  # points on each side of a link that tell its traffic
 HILL_LENGTH = 4.5  # spacings over which the trail keeps its slope
 STRAY_COMPASS = 0.02  # weight of a bearing that has nothing to do with the trail
-SITES_PER_LINK, SITE_BUDGET = 4, 60_000  # dense maps have short links, which need fewer sites
+SITE_BUDGET = 60_000  # dense maps have short links, which need fewer sites
 LEARNING_ROWS = 4000  # enough to learn a dozen numbers
 EXACT_READINGS = 5000  # more readings than this are rounded to a fine grid
 MAX_POINTS = 300_000  # larger training sets are thinned, which bounds time and memory
@@ -75,7 +76,7 @@ def naming(path: Path) -> Iterator[None]:
     """Put a file's name in front of the faults found while working on it."""
     try:
         yield
-    except InputError as error:
+    except (InputError, csv.Error) as error:
         raise InputError(f"{path}: {error}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; expected a file here, so check the path") from None
@@ -94,20 +95,18 @@ def column_name(cell: str) -> str:
 
 def find_header(lines: list[str], required: list[str]) -> tuple[int, str, list[str]]:
     """The header's line index, separator and cells. Title lines may stand above it."""
-    rows = [
-        (index, separator, next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True)))
-        for index, line in enumerate(lines[:50])
-        for separator in ",;\t| "
-        if line.strip(",; \t")
-    ]
-    best = max(rows, key=lambda row: len({*map(column_name, row[2])} & {*required}), default=(0, ",", []))
-    if not {*required} <= {*map(column_name, best[2])}:
-        found = repr(lines[best[0]][:60]) if rows else "an empty file"
-        raise InputError(
-            f"expected a header naming {', '.join(required)}, found {found}; "
-            "give the training file first, and check its header and the other file's"
-        )
-    return best[0], best[1], next(csv.reader([lines[best[0]]], delimiter=best[1], skipinitialspace=True))
+    closest = (-1, "an empty file")
+    for (index, line), separator in product(enumerate(lines[:50]), ",;\t| "):
+        titles = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        named = len({*map(column_name, titles)} & {*required})
+        if named == len(required):
+            return index, separator, titles
+        if line.strip(",; \t") and named > closest[0]:
+            closest = named, repr(line[:60])
+    raise InputError(
+        f"expected a header naming {', '.join(required)}, found {closest[1]}; "
+        "check the header, and that the training file comes first"
+    )
 
 
 def parse_numbers(cells: Array, separator: str) -> Array:
@@ -173,8 +172,10 @@ def parse_table(text: str, required: list[str], optional: str, label: str) -> pd
             f"unreadable, ambiguous or beyond {MAX_VALUE:.0e}; write it like 1234.5, with no thousands mark"
         )
     table = pd.DataFrame(values, cells.index, numeric.columns)
-    table.attrs["titles"] = {name: titles[index] for index, name in wanted.items()}
-    return table.join(cells[label].str.strip()) if label in cells else table
+    if label in cells:
+        table[label] = cells[label].str.strip()
+    table.attrs = {name: titles[index] for index, name in wanted.items() if name == "elevation"}
+    return table
 
 
 def read_table(path: Path, required: list[str], optional: str = "(?!)", label: str = "") -> pd.DataFrame:
@@ -186,7 +187,7 @@ def read_table(path: Path, required: list[str], optional: str = "(?!)", label: s
 
 
 def check_same_unit(train: pd.DataFrame, test: pd.DataFrame, path: Path) -> None:
-    titles = [table.attrs["titles"].get("elevation", "") for table in (train, test)]
+    titles = [table.attrs.get("elevation", "") for table in (train, test)]
     if len({unit[0] for title in titles for unit in re.findall(r"[\W_](m|f)\w*\W*$", title.lower())}) > 1:
         raise InputError(f"{path}: column {titles[1]!r} differs from training's {titles[0]!r}; use one unit")
 
@@ -543,7 +544,7 @@ def leave_out(survey: Survey, following: Array, point: Array) -> tuple[Array, St
     return point[fair], Stretches(*(field[fair] for field in near))
 
 
-def learned_map(points: pd.DataFrame, progress: Progress = iter) -> TrailMap:
+def learned_map(points: pd.DataFrame, progress: Progress, sites_per_link: int) -> TrailMap:
     points = without_echoes(points)
     survey, sign, zero = survey_of(points)
     following = thread(survey)
@@ -553,7 +554,7 @@ def learned_map(points: pd.DataFrame, progress: Progress = iter) -> TrailMap:
     mutual = following[following ^ 1] == start ^ 1
     start = np.flatnonzero(~mutual | (start // 2 <= following // 2))
     belief = np.where(mutual[start], 1, 0.5)[:, None]
-    count = int(np.clip(SITE_BUDGET // len(start), 2, SITES_PER_LINK))
+    count = int(np.clip(SITE_BUDGET // len(start), 2, sites_per_link))
     share = (np.arange(count) + 0.5) / count
 
     def around(link: Array) -> Stretches:
@@ -691,15 +692,18 @@ def search_radii(sites: Sites, readings: Array, landing: Array, shares: Array, p
 class Locator:
     """The solver, for notebooks too: `Locator().fit(train).predict(test)`, all DataFrames."""
 
-    def __init__(self, method: str = "learned", progress: Progress = iter) -> None:
+    def __init__(self, method: str = "learned", progress: Progress = iter, sites_per_link: int = 4) -> None:
         if method not in METHODS:
             raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-        self.method, self.progress = method, progress
+        self.method, self.progress, self.sites_per_link = method, progress, sites_per_link
 
     def fit(self, train: pd.DataFrame) -> Locator:
         """Learn the map from columns x, y, elevation and direction. Incomplete rows are left out."""
         self.points = training_points(train)
-        self.map = learned_map(self.points, self.progress) if self.method == "learned" else classic_map(self.points)
+        if self.method == "learned":
+            self.map = learned_map(self.points, self.progress, self.sites_per_link)
+        else:
+            self.map = classic_map(self.points)
         return self
 
     def predict(self, test: pd.DataFrame, radius: bool = False) -> pd.DataFrame:
@@ -820,8 +824,7 @@ def cv_report(errors: pd.DataFrame, learned: dict[str, float]) -> str:
         "",
         f"{'method':18}{'mean error':>11}{'std error':>11}{'score':>7}{'share':>8}",
     ]
-    for name in map(str, errors.columns):
-        mean, standard_error = errors[name].mean(), errors[name].sem()
+    for name, mean, standard_error in zip(errors.columns, errors.mean(), errors.sem(), strict=True):
         share = mean / (errors["mean position"].mean() or np.inf)
         lines.append(f"{name:18}{mean:11.3e}{standard_error:11.1e}{contest_score(mean):7.1f}{share:8.1%}")
     lines += ["", "The score's 0-100 scale fits the contest's map only; share is of the mean position's error."]
