@@ -93,18 +93,19 @@ def column_name(cell: str) -> str:
     return re.sub(rf"\s*[(\[].*|[\s_/,]+{UNIT}$", "", cell.strip("#'\" \t\xa0").lower())
 
 
-def find_header(lines: list[str], required: list[str]) -> tuple[int, str, list[str]]:
-    """The header's line index, separator and cells. Title lines may stand above it."""
-    closest = (-1, "an empty file")
+def find_header(lines: list[str], required: list[str], known: re.Pattern[str]) -> tuple[int, str, list[str]]:
+    """The line index, separator and cells of the header: the top line that names most known columns."""
+    headers = []
     for (index, line), separator in product(enumerate(lines[:50]), ",;\t| "):
-        titles = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        named = len({*map(column_name, titles)} & {*required})
-        if named == len(required):
-            return index, separator, titles
-        if line.strip(",; \t") and named > closest[0]:
-            closest = named, repr(line[:60])
+        if required[0] in line.lower():
+            titles = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            names = {*filter(known.fullmatch, map(column_name, titles))}
+            headers.append((not names.issuperset(required), -len(names), len(titles), index, separator, titles))
+    if headers and not min(headers)[0]:
+        return min(headers)[3:]
+    found = lines[min(headers)[3]] if headers else next(filter(str.strip, lines), "")
     raise InputError(
-        f"expected a header naming {', '.join(required)}, found {closest[1]}; "
+        f"expected a header naming {', '.join(required)}, found {repr(found[:60]) if found else 'an empty file'}; "
         "check the header, and that the training file comes first"
     )
 
@@ -137,15 +138,16 @@ def parse_numbers(cells: Array, separator: str) -> Array:
     return numbers
 
 
-def parse_table(text: str, required: list[str], optional: str, label: str) -> pd.DataFrame:
+def parse_table(text: str, required: list[str], optional: Sequence[str], label: str) -> pd.DataFrame:
     if "\0" in text:
         raise InputError("expected CSV text, found binary data; unzip it, or save it as CSV")
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    header, separator, titles = find_header(lines, required)
+    known = re.compile("|".join([*required, *optional]))
+    header, separator, titles = find_header(lines, required, known)
     names = [column_name(title) for title in titles]
     while not names[-1]:
         names.pop()
-    wanted = {i: name for i, name in enumerate(names) if name in required or re.fullmatch(optional, name)}
+    wanted = {i: name for i, name in enumerate(names) if known.fullmatch(name)}
     if len({*wanted.values()}) < len(wanted):
         raise InputError(f"two columns are named {pd.Series(wanted).mode()[0]}; rename or remove one")
     # Empty stand-ins for the top lines keep the line numbers and fix the width pandas expects.
@@ -178,8 +180,8 @@ def parse_table(text: str, required: list[str], optional: str, label: str) -> pd
     return table
 
 
-def read_table(path: Path, required: list[str], optional: str = "(?!)", label: str = "") -> pd.DataFrame:
-    """The required columns and those matching `optional`, by line number. Only `label` stays text."""
+def read_table(path: Path, required: list[str], optional: Sequence[str] = (), label: str = "") -> pd.DataFrame:
+    """The required columns and any that match an `optional` pattern, by line number. Only `label` stays text."""
     with naming(path), open(path, "rb") as file:
         if os.path.getsize(path) > MAX_FILE_BYTES or len(raw := file.read(MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
             raise InputError(f"over the limit of {MAX_FILE_BYTES // 10**6} MB; split or thin the file")
@@ -246,6 +248,7 @@ class TrailMap(NamedTuple):
     sites: Sites
     links: Array  # (links, 2) end positions; the sites of a learned map follow them in order
     learned: dict[str, float]
+    convention: tuple[int, float] = (1, 0.0)  # see compass_convention
 
 
 def plain_sites(position: Array, elevation: Array, bearing: Array, spread: float, kappa: float) -> Sites:
@@ -603,7 +606,7 @@ def learned_map(points: pd.DataFrame, progress: Progress, sites_per_link: int) -
         "trail length": float((belief * abs(np.diff(links))).sum()),
         "one-way": max(0.0, float(1 - 2 * held.against.mean())) if len(point) else 0.0,
     }
-    return TrailMap(Sites(*map(np.concatenate, zip(*parts, strict=True))), links, learned)
+    return TrailMap(Sites(*map(np.concatenate, zip(*parts, strict=True))), links, learned, (sign, zero))
 
 
 # ---- The posterior -------------------------------------------------------------------------------

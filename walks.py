@@ -37,18 +37,18 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 NARROWEST_BEAM, WIDEST_BEAM = 200, 5000  # between these, the beam holds 99 % of the belief
-JUMP = 1e-4  # chance that a move is wrong, or crosses a gap in the map
+JUMP = 1e-5  # chance that a move is wrong, or crosses a gap in the map
 WILD = 0.01  # evidence that no waypoint falls below, so that a walk outlives a wild reading
 
 SITES_PER_LINK = 8  # finer than single readings need: here tens of metres count
-CELLS_PER_STEP = 8  # trail sites are pooled into waypoints, this many to a typical move
-BACKWARD = 0.05  # weight of a move that goes against a compass reading
+CELLS_PER_STEP = 12  # trail sites are pooled into waypoints, this many to a typical move
+BACKWARD = 0.02  # weight of a move that goes against a compass reading
 
-GRID, GRID_REACH, GRID_FADE = 2.0, 14.0, 5.0  # metres: generated waypoints thin out away from known ones
-RADIO_RANGE = 20.0  # metres over which fingerprints stay alike
+GRID, GRID_REACH, GRID_FADE = 2.0, 16.0, 8.0  # metres: generated waypoints thin out away from known ones
+RADIO_RANGE = 30.0  # metres over which fingerprints stay alike
 RADIO_NEIGHBOURS = 16  # known waypoints that predict the fingerprint at a place
 DECIBELS = 12.0  # a signal this much stronger counts e times as much
-STALE = 0.3  # weight of a strength equal to the last row's: phones repeat cached scans
+STALE = 0.1  # weight of a strength equal to the last row's: phones repeat cached scans
 SHARPNESS = 3.0  # power on a fingerprint's mismatch; low, because a walk's scans err together
 
 
@@ -197,21 +197,25 @@ class Floor:
         scanned, place, visits = np.unique(position[heard], return_inverse=True, return_counts=True)
         self.prints = pooling(place).multiply(1 / visits[:, None]).tocsr() @ prints[heard]
         tree, ranks = tree_of(scanned), np.arange(min(RADIO_NEIGHBOURS, len(scanned)))
-        blends = []
+        blends, doubts = [], []
         for batch in batches(len(self.waypoints), 2000):
             away, near = tree.query(tree_of(self.waypoints[batch]).data, ranks + 1)
             among = np.exp(-abs(scanned[near][:, None] - scanned[near][..., None]) / RADIO_RANGE)
-            among[:, ranks, ranks] += 0.3 / visits[near]  # a single scan is noisy
-            weight = np.linalg.solve(among, np.exp(-away / RADIO_RANGE)[..., None]).ravel()
+            among[:, ranks, ranks] += 0.4 / visits[near]  # a single scan is noisy
+            alike = np.exp(-away / RADIO_RANGE)
+            weight = np.linalg.solve(among, alike[..., None]).ravel()
+            doubts.append(1 - (weight.reshape(alike.shape) * alike).sum(axis=1))
             blend = csr_matrix((weight, (np.repeat(batch - batch[0], len(ranks)), near.ravel())), (len(batch), tree.n))
             blends.append(blend.multiply(1 / (norm(blend @ self.prints, axis=1)[:, None] + 1e-12)))
         self.blend = vstack(blends).tocsr()  # blend @ prints: the unit fingerprint at each waypoint
+        self.doubt = np.concatenate(doubts)  # kriging variance: 0 where that is certain, 1 where a guess
 
     def evidence(self, rows: pd.DataFrame) -> Iterator[Array]:
         prints = fingerprints(rows, self.access_points)
         for batch in batches(len(rows), 64):
             cosine = (self.blend @ (self.prints @ prints[batch].T).toarray()).T
-            likelihood = np.maximum(1 - cosine, 0.01) ** -SHARPNESS
+            # Where the expected fingerprint is a guess, a match proves less and a mismatch is excused.
+            likelihood = (np.exp(1.15 * self.doubt) / (1 - cosine + 0.3 * self.doubt)) ** SHARPNESS
             yield from likelihood / (likelihood @ self.prior)[:, None] + WILD
 
 
@@ -235,6 +239,7 @@ class Gait(NamedTuple):
     slip: float = 0.7  # noise of an offset, along each axis: slip + drift * length
     drift: float = 0.1
     straightness: float = 0.93  # straight-line length of a move over its reported distance
+    compass: tuple[int, float] | None = None  # its convention, if it shows which way the walker goes
 
     def expected(self, offset: Array) -> Array:
         return self.stride * offset + self.lead * offset / (abs(offset) + 1e-9)
@@ -281,7 +286,8 @@ class Decoder:
             self.crowding[fresh] = np.bincount(source, prior[target] * np.exp(-0.5 * abs(way / step) ** 2)) / step**2
         noise = max(self.gait.slip + self.gait.drift * float(abs(offset)), self.ground.grain)
         source, target, miss = self.pairs(waypoints[beam] + self.gait.expected(offset), 4.5 * noise)
-        density = np.exp(-0.5 * abs(miss / noise) ** 2) / noise**2
+        miss /= noise * np.exp(1j * np.angle(offset))  # real part along the move: steps err less than headings
+        density = np.exp(-0.5 * (miss.real**2 * 1.4 + miss.imag**2 / 1.4)) / noise**2
         return Moves(source, target, density * prior[target] / self.crowding[beam[source]])
 
     def by_distance(self, beam: Array, distance: float, facing: Array) -> Moves:
@@ -291,14 +297,17 @@ class Decoder:
         source, target, way = self.pairs(self.ground.waypoints[beam], reach + 4 * noise)
         length = abs(way) + 1e-9
         chance = self.ground.prior[target] / (1 + ((length - reach) / noise) ** 2 / 3) ** 2  # bends give a heavy tail
-        for compass in facing[~np.isnan(facing)]:
-            chance *= BACKWARD + 1 / (1 + np.exp(-6 * (way / compass).real / length))
-        return Moves(source, target, chance / np.bincount(source, chance)[source])
+        if np.isnan(facing).all():
+            return Moves(source, target, chance / np.bincount(source, chance)[source])
+        ahead = (way * np.nan_to_num(facing).conj()[:, None]).real / length
+        leaving, arriving = BACKWARD + (2 - 2 * BACKWARD) / (1 + np.exp(-6 * ahead))
+        return Moves(source, target, chance * leaving * arriving / np.bincount(source, chance * leaving)[source])
 
     def decode(self, test: pd.DataFrame, progress: Progress = iter) -> tuple[Array, float]:
         """A position for each row, and the log likelihood of them all."""
         offset, distance = offsets_of(test), column(test, "distance")
-        facing = np.exp(1j * np.radians(column(test, "direction")))
+        sign, zero = self.gait.compass or (1, np.nan)
+        facing = np.exp(1j * (sign * np.radians(column(test, "direction")) + zero))
 
         def moves(rows: Array, index: int, beam: Array) -> Moves:
             row = rows[index]
@@ -322,7 +331,7 @@ class Decoder:
 
 
 def decoder_for(train: pd.DataFrame, test: pd.DataFrame) -> Decoder:
-    """Learn from the training rows. Of the test rows, only the usual length of a move matters."""
+    """Learn from the training rows. The test rows, without positions, only tell the style of walking."""
     gait = learn_gait(train)
     reported = np.fmax(abs(offsets_of(test)), column(test, "distance"))
     if (reported > 0).any():
@@ -331,11 +340,18 @@ def decoder_for(train: pd.DataFrame, test: pd.DataFrame) -> Decoder:
         return Decoder(Floor(train), gait._replace(step=float(np.fmax(gait.step, 2.5 * GRID))))
     locator = solution.Locator(sites_per_link=SITES_PER_LINK).fit(train)
     spacing = float(np.median(abs(np.diff(locator.map.links)))) or 1.0
-    # With no word of how far the walker goes between calls, take the step that explains the walks best.
-    steps = spacing * 3.0 ** np.arange(5) if np.isnan(gait.step) else [max(gait.step, spacing / 4)]
-    decoders = [Decoder(Trails(locator, step), gait._replace(step=step)) for step in steps]
     sample = test.sort_values("track", kind="stable")[:80]
-    return max(decoders, key=lambda decoder: decoder.decode(sample)[1]) if len(steps) > 1 else decoders[0]
+
+    def likeliest(*gaits: Gait) -> Decoder:
+        decoders = [Decoder(Trails(locator, gait.step), gait) for gait in gaits]
+        return max(decoders, key=lambda decoder: decoder.decode(sample)[1])
+
+    # Lone training points cannot tell how far a walker goes between calls, nor whether the compass
+    # points the way of travel or only along the trail. The first walks can.
+    if np.isnan(gait.step):
+        gait = likeliest(*(gait._replace(step=spacing * 3**power) for power in range(5))).gait
+    gait = gait._replace(step=max(gait.step, spacing / 4))
+    return likeliest(gait._replace(compass=locator.map.convention), gait)
 
 
 def locate(train: pd.DataFrame, test: pd.DataFrame, progress: Progress = iter) -> pd.DataFrame:
@@ -393,7 +409,7 @@ def walks_figure(train: pd.DataFrame, test: pd.DataFrame, answer: Array) -> Figu
 
 
 def read_walks(path: Path, required: list[str]) -> pd.DataFrame:
-    table = solution.read_table(path, required, "track|dx|dy|distance|elevation|direction|wifi_.+", label="track")
+    table = solution.read_table(path, required, ["track", "dx", "dy", "distance", *READING, "wifi_.+"], label="track")
     with solution.naming(path):
         if ("dx" in table) != ("dy" in table):
             raise InputError("found only one of the columns dx and dy; give both or neither")

@@ -102,6 +102,28 @@ def simulate_walks(seed: int, walks: int = 100, calls: int = 8, apart: float = 2
     return pd.concat(tables, ignore_index=True)
 
 
+def simulate_floor(seed: int, walks: int = 100, corridors: int = 4) -> pd.DataFrame:
+    """Wi-Fi walks of 8 rows on a square lattice of corridors 24 m apart, with a waypoint every 6 m."""
+    rng = np.random.default_rng(seed)
+    side, tables = 4 * (corridors - 1), []
+    routers = 6 * side * (rng.random(10 * corridors**2) + 1j * rng.random(10 * corridors**2))
+    for track in range(walks):
+        path = [4 * complex(*rng.integers(corridors, size=2))]
+        while len(path) < 8:
+            ways = [path[-1] + way for way in (1, -1, 1j, -1j) if path[-1] + way not in path[-2:]]
+            inside = [way for way in ways if 0 <= way.real <= side and 0 <= way.imag <= side]
+            path.append(rng.choice([way for way in inside if way.real % 4 == 0 or way.imag % 4 == 0]))
+        position = 6 * np.array(path)
+        moved = 1.12 * np.diff(position, prepend=np.nan) + rng.normal(0, 1.2, (8, 2)) @ [1, 1j]
+        strength = -35 - 35 * np.log10(2 + abs(position[:, None] - routers)) + rng.normal(0, 8, (8, len(routers)))
+        wifi = pd.DataFrame(np.where(strength > -85, strength.round(), np.nan)).add_prefix("wifi_")
+        dx, dy = np.where(np.isnan(moved), np.nan, [moved.imag, moved.real]).round(2)
+        tables.append(
+            pd.DataFrame({"track": track, "x": position.imag, "y": position.real, "dx": dx, "dy": dy}).join(wifi)
+        )
+    return pd.concat(tables, ignore_index=True)
+
+
 def write_case(folder: Path, train: pd.DataFrame, test: pd.DataFrame) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     train.to_csv(folder / "train.csv", index=False)

@@ -1,0 +1,64 @@
+import subprocess
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from hypothesis import settings
+
+import simulate
+import solution
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+ROOT = Path(__file__).resolve().parents[1]
+EXAMPLE = [ROOT / "data/train.csv", ROOT / "data/test.csv"]
+LINE = "x,y,elevation,direction\n0,0,10,90\n100,0,20,90\n200,0,30,90\n300,0,40,90\n"
+READINGS = "elevation,direction\n20,90\n35,270\n"
+
+
+class Result(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        assert self.code == 0, self.err
+        rows = np.array([line.split() for line in self.out.splitlines()], float)
+        assert np.isfinite(rows).all()
+        return rows
+
+    def refused(self, *words):
+        return self.code == 2 and not self.out and self.err.count("\n") == 1 and all(w in self.err for w in words)
+
+
+def process(*command, **options):
+    done = subprocess.run([sys.executable, *map(str, command)], capture_output=True, text=True, **options)
+    return Result(done.returncode, done.stdout, done.stderr)
+
+
+def area(answer, truth):
+    return solution.search_area(solution.positions_of(answer), solution.positions_of(truth)).mean()
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    """Run a command line in an empty folder, after saving train.csv and test.csv (text, bytes or a table)."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(train=LINE, test=READINGS, *options, main=solution.main):
+        files = {name: content for name, content in (("train.csv", train), ("test.csv", test)) if content is not None}
+        for name, content in files.items():
+            content = content if isinstance(content, str | bytes) else content.to_csv(index=False)
+            Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return Result(main([*files, *options]), *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def world():
+    return simulate.simulate(3)

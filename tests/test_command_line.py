@@ -1,0 +1,146 @@
+import ast
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.model_selection import KFold
+
+import solution
+from conftest import EXAMPLE, LINE, READINGS, ROOT, area, process
+from solution import POSITION, READING, Locator
+
+
+def test_a_lone_copy_answers_alike_every_time_without_the_slow_imports(tmp_path):
+    shutil.copy(ROOT / "solution.py", tmp_path)
+    first = process("-X", "importtime", "solution.py", *EXAMPLE, cwd=tmp_path)
+    assert re.fullmatch(r"(-?\d+\.\d\d -?\d+\.\d\d\n){1335}", first.out)
+    assert "pandas" in first.err and "sklearn" not in first.err and "matplotlib" not in first.err
+    assert process("solution.py", *EXAMPLE, "-o", "answer.txt", cwd=tmp_path) == (0, "", "")
+    assert (tmp_path / "answer.txt").read_bytes() == first.out.encode()
+
+
+def test_a_closed_pipe_is_quiet():
+    command = [sys.executable, ROOT / "solution.py", *EXAMPLE]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        child.stdout.close()
+        assert child.stderr.read() == b""
+        assert child.wait() == 0
+
+
+def test_help_shows_examples():
+    assert "train.csv test.csv --kattis" in process(ROOT / "solution.py", "--help").out
+
+
+def test_the_kattis_program_prints_the_answers(run):
+    assert run(LINE, READINGS, "--kattis", "mountains.py").out == ""
+    source = Path("mountains.py").read_text("ascii")
+    assert source.startswith("#!/usr/bin/env python3\n")
+    assert not any(isinstance(node, ast.Import | ast.ImportFrom) for node in ast.walk(ast.parse(source)))
+    assert process("mountains.py", input="ignored").out == run().out
+
+
+def test_an_oversized_kattis_program_is_refused(run):
+    result = run(LINE, READINGS + "20,90\n" * 20_000, "--kattis", "mountains.py", "-o", "answer.txt")
+    assert result.refused("mountains.py", "128 KiB")
+    assert not Path("mountains.py").exists() and not Path("answer.txt").exists()
+
+
+def test_cv_reports_the_table_on_the_write_ups_folds(run, world):
+    train = world[0][:300].round().astype(int)
+    report = run(train, None, "--cv", "--plot", "cv.svg").out
+    splits = [split for seed in (0, 1) for split in KFold(5, shuffle=True, random_state=seed).split(train)]
+    means = {}
+    for method in solution.METHODS:
+        errors = [area(Locator(method).fit(train.iloc[a]).predict(train.iloc[b]), train.iloc[b]) for a, b in splits]
+        means[method] = np.mean(errors)
+        assert re.search(rf"{method} +{re.escape(f'{means[method]:.3e}')} ", report)
+    assert f"learned - classic: {means['learned'] - means['classic']:+.3e}, 95% interval" in report
+    for part in ("mean position", "k = 5", "k = 20", "random forest", "kernel on points", "compass noise", "one-way"):
+        assert part in report
+    assert "<svg" in Path("cv.svg").read_text()
+
+
+def test_the_score_is_the_contests():
+    assert [solution.contest_score(error) for error in (2e9, 1.35e9, 5e8)] == [0, 50, 100]
+
+
+def test_truth_is_scored_on_stderr(run):
+    answer = run().rows
+    Path("truth.csv").write_text("x,y\n" + "".join(f"{x + 300},{y + 400}\n" for x, y in answer))
+    result = run(LINE, READINGS, "--truth", "truth.csv")
+    assert (result.rows == answer).all()
+    assert "mean error 7.854e+05" in result.err and "mean distance 500.00 m" in result.err
+    assert run(LINE, READINGS + "20,0\n", "--truth", "truth.csv").refused("truth.csv", "2 complete rows for 3")
+
+
+def test_one_reading_equals_a_test_file_of_one(run):
+    expected = run(LINE, "elevation,direction\n25,-34\n", "--radius")
+    assert expected.rows.shape == (1, 3)
+    assert run(LINE, None, "--reading", "25", "-34", "--radius") == expected
+
+
+@pytest.mark.parametrize(("name", "start"), [("map.png", b"\x89PNG"), ("map.SVG", b"<?xml"), ("map.pdf", b"%PDF")])
+def test_pictures_are_written_beside_the_answers(run, name, start):
+    assert run(LINE, READINGS, "--plot", name).out == run().out
+    assert Path(name).read_bytes().startswith(start)
+
+
+def test_the_picture_shows_the_landing_point_in_km(world):
+    locator, first = Locator().fit(world[0]), world[1][READING][:1]
+    axes = solution.map_figure(locator, first).axes[1]
+    (star,) = (line for line in axes.lines if line.get_label() == "landing point")
+    assert star.get_xydata() == pytest.approx(locator.predict(first)[POSITION].to_numpy() / 1000)
+    assert axes.get_aspect() == 1
+
+
+@pytest.mark.parametrize(
+    ("test", "options", "words"),
+    [
+        (None, [], ["give a test file"]),
+        (None, ["--cv"], ["train.csv", "at least 5"]),
+        (READINGS, ["--cv"], ["--cv", "test file"]),
+        (None, ["--cv", "--radius"], ["--cv", "--radius"]),
+        (None, ["--cv", "--kattis", "k.py"], ["--kattis needs a test file"]),
+        (None, ["--reading", "1", "2", "--truth", "t.csv"], ["--truth needs a test file"]),
+        (None, ["--reading", "inf", "2"], ["within"]),
+        (READINGS, ["--reading", "1", "2"], ["--reading", "test file"]),
+        (READINGS, ["--kattis", "k.py", "--radius"], ["--kattis", "--radius"]),
+        (READINGS, ["--plot", "map.jpg"], [".png"]),
+        (READINGS, ["-o", "./test.csv"], ["overwrite test.csv"]),
+        (READINGS, ["-o", "k.py", "--kattis", "k.py"], ["overwrite k.py"]),
+        (READINGS, ["-o", "a.txt", "--kattis", "absent/k.py"], ["k.py", "No such file"]),
+    ],
+)
+def test_senseless_options_are_refused_and_write_nothing(run, test, options, words):
+    result = run(LINE, test, *options)
+    assert result.refused(*words), result
+    assert {path.name for path in Path().iterdir()} <= {"train.csv", "test.csv"}
+
+
+def test_the_solver_will_not_overwrite_itself(run, monkeypatch):
+    monkeypatch.setattr(solution, "__file__", "solution.py")
+    assert run(LINE, READINGS, "--kattis", "solution.py").refused("overwrite solution.py")
+
+
+def test_ctrl_c_while_writing_leaves_the_old_file(run, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    Path("answer.txt").write_text("earlier")
+    monkeypatch.setattr(Path, "replace", interrupt)
+    assert run(LINE, READINGS, "-o", "answer.txt") == (130, "", "")
+    assert Path("answer.txt").read_text() == "earlier"
+    assert len(list(Path().iterdir())) == 3
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_progress_shows_only_on_a_terminal(capsys, monkeypatch, terminal):
+    clock = iter(range(100))
+    monkeypatch.setattr(solution.time, "monotonic", lambda: next(clock))
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    assert list(solution.progress_bar("abcd")) == list("abcd")
+    assert ("50%" in capsys.readouterr().err) == terminal
