@@ -64,6 +64,7 @@ STRAY_COMPASS = 0.02  # weight of a bearing that has nothing to do with the trai
 SITE_BUDGET = 60_000  # dense maps have short links, which need fewer sites
 LEARNING_ROWS = 4000  # enough to learn a dozen numbers
 EXACT_READINGS = 5000  # more readings than this are rounded to a fine grid
+CIRCLE_SITES = 20_000  # a sample this large is enough to size a search circle
 MAX_POINTS = 300_000  # larger training sets are thinned, which bounds time and memory
 
 
@@ -86,6 +87,10 @@ def naming(path: Path) -> Iterator[None]:
 
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
 UNIT = r"(m|met(er|re)s?|ft|f[eo]+t|deg(rees?)?|°|dbm)"
+DECORATION = re.compile(r"^'|(?<=\d)\s*(m|deg|°|dbm)$|(?<=\d)[\s'’](?=\d{3}(?!\d))")  # '12, 34°, 1 234
+EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234: a thousand, or just over one?
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?P<mark>[.,])\d{3}(\1\d{3})*(?!\1)(?P<fraction>[.,]\d+)?")
+NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?")
 
 
 def column_name(cell: str) -> str:
@@ -97,7 +102,7 @@ def find_header(lines: list[str], required: list[str], known: re.Pattern[str]) -
     """The line index, separator and cells of the header: the top line that names most known columns."""
     headers = []
     for (index, line), separator in product(enumerate(lines[:50]), ",;\t| "):
-        if required[0] in line.lower():
+        if separator in line and required[0] in line.lower():
             titles = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             names = {*filter(known.fullmatch, map(column_name, titles))}
             headers.append((not names.issuperset(required), -len(names), len(titles), index, separator, titles))
@@ -110,73 +115,67 @@ def find_header(lines: list[str], required: list[str], known: re.Pattern[str]) -
     )
 
 
+def parse_number(cell: str, decimal_marks: str) -> float:
+    """A cell as people write it, given the decimal marks seen in its file."""
+    text = DECORATION.sub("", cell.strip().lower()).replace("−", "-")
+    if text in BLANKS:
+        return np.nan
+    if EITHER_WAY.fullmatch(text) and len(decimal_marks) != 1:
+        return np.inf
+    if (match := THOUSANDS.fullmatch(text)) and (match["fraction"] or match["mark"] not in decimal_marks):
+        text = text.replace(match["mark"], "")
+    return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else np.inf
+
+
 def parse_numbers(cells: Array, separator: str) -> Array:
     """Cells as numbers: NaN where blank, infinite where unreadable or ambiguous."""
-    numbers = np.asarray(pd.to_numeric(cells, errors="coerce"), float).copy()
-    # Beside semicolons even 1.234 needs a second look: it may mean a thousand and more.
-    doubtful = np.isnan(numbers) | (separator == ";")
-    tidy = re.compile(r"(?<=\d)\s*(m|deg|°)$|(?<=\d)[\s'’](?=\d{3}(?!\d))|^'")
-    texts = [tidy.sub("", cell.strip().lower()).replace("−", "-") for cell in cells[doubtful]]
-    either_way = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-    evidence = "\n".join(cell for cell in cells if not either_way.fullmatch(cell.strip())) if texts else ""
-    marks = {mark for mark in ".," if re.search(rf"(?m)^[^{mark}\n]*\d\{mark}\d+[^.,\n]*$", evidence)}
-    grouped = re.compile(r"[-+]?[1-9]\d{0,2}(?:([.,])\d{3})(?:\1\d{3})*(?!\1)([.,]\d+)?")
-
-    def parse(text: str) -> float:
-        if text in BLANKS:
-            return np.nan
-        if either_way.fullmatch(text) and len(marks) != 1:
-            return np.inf
-        if (match := grouped.fullmatch(text)) and (match[2] or match[1] not in marks):
-            text = text.replace(match[1], "")
-        try:
-            return float(text.replace(",", ".").replace("_", "?"))
-        except ValueError:
-            return np.inf
-
-    numbers[doubtful] = [parse(text) for text in texts]
+    numbers = np.array(pd.to_numeric(cells, errors="coerce"), float)
+    doubtful, marks = np.isnan(numbers), "."
+    if separator == ";" or "," in "".join(cells[doubtful]):  # then even 1.234 may mean a thousand and more
+        telling = " ".join(cell for cell in cells if not EITHER_WAY.fullmatch(cell.strip()))
+        doubtful[:], marks = True, "".join({*re.findall(r"([.,])\d+(?![\d.,])", telling)})
+    numbers[doubtful] = [parse_number(cell, marks) for cell in cells[doubtful]]
     return numbers
+
+
+def split_cells(lines: list[str], header: int, separator: str, width: int) -> Array:
+    """(lines, width) texts. Blank stand-ins for the top lines keep the numbering and fix the width."""
+    top, padding = [separator.join(['""'] * width)] * (header + 1), separator + " \t"
+    body = io.BytesIO("\n".join(top + [line.rstrip(padding) for line in lines[header + 1 :]]).encode())
+    try:
+        return pd.read_csv(
+            body, sep=separator, header=None, dtype=object, na_filter=False,
+            skip_blank_lines=False, skipinitialspace=True, low_memory=False,
+        ).to_numpy()  # fmt: skip
+    except pd.errors.ParserError as error:
+        cure = "a decimal comma is likely, so write 20.5 for 20,5" if "fields" in str(error) else "close the quote"
+        raise InputError(f"{str(error).split('error: ')[-1].strip()}; {cure}") from None
 
 
 def parse_table(text: str, required: list[str], optional: Sequence[str], label: str) -> pd.DataFrame:
     if "\0" in text:
         raise InputError("expected CSV text, found binary data; unzip it, or save it as CSV")
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    known = re.compile("|".join([*required, *optional]))
+    lines, known = re.split("\r\n?|\n", text), re.compile("|".join([*required, *optional]))
     header, separator, titles = find_header(lines, required, known)
-    names = [column_name(title) for title in titles]
-    while not names[-1]:
-        names.pop()
-    wanted = {i: name for i, name in enumerate(names) if known.fullmatch(name)}
-    if len({*wanted.values()}) < len(wanted):
-        raise InputError(f"two columns are named {pd.Series(wanted).mode()[0]}; rename or remove one")
-    # Empty stand-ins for the top lines keep the line numbers and fix the width pandas expects.
-    padding = separator + " \t"
-    lines[: header + 1] = [separator.join(['""'] * len(names))] * (header + 1)
-    body = io.BytesIO("\n".join([line.rstrip(padding) for line in lines]).encode())
-    del lines
-    try:
-        cells = pd.read_csv(
-            body, sep=separator, header=None, dtype=object, na_filter=False,
-            skip_blank_lines=False, skipinitialspace=True, low_memory=False,
-        )  # fmt: skip
-    except pd.errors.ParserError as error:
-        cure = "a decimal comma is likely, so write 20.5 for 20,5" if "fields" in str(error) else "close the quote"
-        raise InputError(f"{str(error).split('error: ')[-1].strip()}; {cure}") from None
-    cells.index += 1
-    cells = cells[(cells.to_numpy() != "").any(axis=1)][list(wanted)].rename(columns=wanted)
-    numeric = cells.drop(columns=label, errors="ignore")
-    codes, distinct = pd.factorize(numeric.to_numpy().ravel())
-    values = parse_numbers(distinct, separator)[codes].reshape(numeric.shape)
+    while not titles[-1].strip():
+        titles.pop()
+    names = pd.Index([column_name(title) for title in titles])
+    for name in filter(known.fullmatch, names[names.duplicated()]):
+        raise InputError(f"two columns are named {name}; rename or remove one")
+    cells = split_cells(lines, header, separator, len(names))
+    rows = np.flatnonzero((cells != "").any(axis=1))
+    columns = [index for index, name in enumerate(names) if known.fullmatch(name) and name != label]
+    codes, distinct = pd.factorize(cells[rows[:, None], columns].ravel())
+    values = parse_numbers(distinct, separator)[codes].reshape(len(rows), len(columns))
     for row, column in np.argwhere(abs(values) > MAX_VALUE)[:1]:
         raise InputError(
-            f"line {cells.index[row]}, column {numeric.columns[column]}: {numeric.iat[row, column]!r:.40} is "
+            f"line {rows[row] + 1}, column {names[columns[column]]}: {cells[rows[row], columns[column]]!r:.40} is "
             f"unreadable, ambiguous or beyond {MAX_VALUE:.0e}; write it like 1234.5, with no thousands mark"
         )
-    table = pd.DataFrame(values, cells.index, numeric.columns)
-    if label in cells:
-        table[label] = cells[label].str.strip()
-    table.attrs = {name: titles[index] for index, name in wanted.items() if name == "elevation"}
+    table = pd.DataFrame(values, rows + 1, names[columns], copy=False)
+    if label and label in names:
+        table[label] = [cell.strip() for cell in cells[rows, names.get_loc(label)]]
+    table.attrs = {name: title for name, title in zip(names, titles, strict=True) if name == "elevation"}
     return table
 
 
@@ -246,7 +245,7 @@ class Sites(NamedTuple):
 
 class TrailMap(NamedTuple):
     sites: Sites
-    links: Array  # (links, 2) end positions; the sites of a learned map follow them in order
+    links: Array  # (links, 2) end positions
     learned: dict[str, float]
     convention: tuple[int, float] = (1, 0.0)  # see compass_convention
 
@@ -676,7 +675,8 @@ def posterior_mean(sites: Sites, readings: Array, progress: Progress = iter) -> 
 
 def search_radii(sites: Sites, readings: Array, landing: Array, shares: Array, progress: Progress = iter) -> Array:
     """(readings, shares): the radius around each landing point that holds each share of the posterior."""
-    sites, rings = sites.take(np.argsort(sites.elevation, kind="stable")), 600
+    stride, rings = -(-len(sites.position) // CIRCLE_SITES), 600
+    sites = sites.take(np.argsort(sites.elevation, kind="stable")[::stride])
     level, way = (np.unique(part, return_inverse=True)[1] for part in readings.T)
     _, first, reading = np.unique(level * len(readings) + way, return_index=True, return_inverse=True)
     radii = np.zeros((len(first), len(shares)))
@@ -848,7 +848,7 @@ def cv_report(errors: pd.DataFrame, learned: dict[str, float]) -> str:
 
 def truth_report(answer: pd.DataFrame, truth: Array) -> str:
     miss, error = abs(positions_of(answer) - truth), search_area(positions_of(answer), truth).mean()
-    report = f"mean error {error:.3e}, score {contest_score(error):.1f} (unofficial), mean distance {miss.mean():.2f} m"
+    report = f"mean distance {miss.mean():.2f} m, mean error {error:.3e}, unofficial score {contest_score(error):.1f}"
     return report + (f", {np.mean(miss <= answer['radius']):.1%} inside their circles" if "radius" in answer else "")
 
 

@@ -67,7 +67,7 @@ def beam_of(belief: Array) -> Array:
     """The waypoints worth following. On a small map that is all of them, and decoding is exact."""
     likely = np.sort(belief[belief > 0.005 / len(belief)])[::-1]
     width = int(np.clip(np.searchsorted(likely.cumsum(), 0.99) + 1, NARROWEST_BEAM, WIDEST_BEAM))
-    return np.argpartition(-belief, min(width, len(belief)) - 1)[:width]
+    return np.argpartition(-belief, min(width, len(belief)) - 1)[:width].copy()  # a view would keep all alive
 
 
 def forward_backward(
@@ -79,7 +79,7 @@ def forward_backward(
     Time and memory are linear in rows.
     """
     history: list[tuple[Array, Array, Array, Moves]] = []
-    log_likelihood, slot = 0.0, np.full(len(prior), -1, np.int32)
+    log_likelihood, slot = 0.0, np.full(len(prior), -1, np.int16)  # small types: moves fill the memory
     for row, seen in enumerate(evidence):
         arrival, (source, target, chance) = prior, Moves(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
         if history:
@@ -91,7 +91,8 @@ def forward_backward(
         beam = beam_of(belief / total)
         slot[beam] = np.arange(len(beam))
         kept = slot[target] >= 0
-        history.append((beam, belief[beam] / total, seen[beam], Moves(source[kept], slot[target[kept]], chance[kept])))
+        stored = Moves(source[kept].astype(np.int16), slot[target[kept]], chance[kept].astype(np.float32))
+        history.append((beam, belief[beam] / total, seen[beam], stored))
         slot[beam] = -1
 
     chances, backward = [], np.ones(len(history[-1][0]))

@@ -24,6 +24,7 @@ SAVED_FORMS = {
     "semicolons and decimal commas": european,
     "semicolons and points": lambda text: text.replace(",", ";"),
     "thousands points": lambda text: european(text).replace("1020", "1.020"),
+    "thousands points, tabs": lambda text: european(text).replace("1020", "1.020").replace(";", "\t"),
     "thousands spaces": lambda text: european(text).replace("1020", "1\xa0020"),
     "thousands commas": lambda text: text.replace(",", "\t").replace("1020", "1,020"),
     "quoted decimal commas": each_line(lambda line: '"' + european(line).replace(";", '","') + '"'),
