@@ -20,6 +20,7 @@ import argparse
 import csv
 import io
 import json
+import math
 import os
 import re
 import sys
@@ -52,6 +53,7 @@ MAX_FILE_BYTES = 100_000_000  # about 4 million training rows or 12 million read
 MAX_VALUE = 1e9  # no map is this wide, and its square is still safe
 KATTIS_BYTES = 128 * 1024  # the default source limit of Kattis's problem tools
 ZERO_SCORE_ERROR, FULL_SCORE_ERROR = 1.7e9, 1.0e9  # m^2
+DEGREE = math.pi / 180
 COVERAGE = 0.9  # chance that the search circle holds the hiker
 
 # Settings of the learned map. None is in metres: lengths count in spacings between points.
@@ -94,8 +96,8 @@ NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?")
 
 
 def column_name(cell: str) -> str:
-    """'Elevation (m)' -> 'elevation'."""
-    return re.sub(rf"\s*[(\[].*|[\s_/,]+{UNIT}$", "", cell.strip("#'\" \t\xa0").lower())
+    """'Elevation (m)' -> 'elevation', 'WiFi 12' -> 'wifi_12'."""
+    return re.sub(rf"\s*[(\[].*|[\s_/,]+{UNIT}$", "", cell.strip("#'\" \t\xa0").lower()).replace(" ", "_")
 
 
 def find_header(lines: list[str], required: list[str], known: re.Pattern[str]) -> tuple[int, str, list[str]]:
@@ -174,6 +176,8 @@ def parse_table(text: str, required: list[str], optional: Sequence[str], label: 
         )
     table = pd.DataFrame(values, rows + 1, names[columns], copy=False)
     if label and label in names:
+        for row in (row for row in rows if separator not in lines[row]):  # stray text would pass for a label
+            raise InputError(f"line {row + 1}: {lines[row]!r:.40} is no row of the table; remove it")
         table[label] = [cell.strip() for cell in cells[rows, names.get_loc(label)]]
     table.attrs = {name: title for name, title in zip(names, titles, strict=True) if name == "elevation"}
     return table
@@ -295,6 +299,7 @@ class Survey(NamedTuple):
     position: Array
     elevation: Array
     compass: Array  # radians clockwise from north
+    convention: tuple[int, float]  # what made the file's bearings so
     spacing: float  # typical distance between neighbours
     gap: float  # typical elevation difference between neighbours
     resolution: float  # the altimeter's rounding step
@@ -321,7 +326,7 @@ def off_centre(values: Array) -> Array:
 
 
 def without_echoes(points: pd.DataFrame) -> pd.DataFrame:
-    """Sorted, so row order cannot matter, and without near copies, which would teach zero noise."""
+    """At most MAX_POINTS, sorted so that row order cannot matter. Near copies would teach zero noise."""
     points = points.sort_values(READING + POSITION)
     position = positions_of(points)
     hair = 1e-4 * np.ptp(np.quantile(points[POSITION], [0.1, 0.9], axis=0), axis=0).max()
@@ -330,7 +335,7 @@ def without_echoes(points: pd.DataFrame) -> pd.DataFrame:
     return points.sample(min(len(points), MAX_POINTS), random_state=0).sort_values(POSITION + READING)
 
 
-def survey_of(points: pd.DataFrame) -> tuple[Survey, int, float]:
+def survey_of(points: pd.DataFrame) -> Survey:
     position, elevation, compass = unpack(points)
     distinct = np.unique(position, return_index=True)[1]
     neighbours = distinct[nearest(position[distinct], 3)]
@@ -342,7 +347,7 @@ def survey_of(points: pd.DataFrame) -> tuple[Survey, int, float]:
     gaps = abs(elevation[neighbours] - elevation[distinct, None]) / np.hypot(1, abs(chord) / spacing / 2)
     gap = float(np.hypot(np.median(gaps), resolution / 2))
     wild = np.maximum(off_centre(position), off_centre(elevation)) > 2
-    return Survey(position, elevation, sign * compass + zero, spacing, gap, resolution, wild), sign, zero
+    return Survey(position, elevation, sign * compass + zero, (sign, zero), spacing, gap, resolution, wild)
 
 
 def batches(count: int, size: int) -> list[Array]:
@@ -400,14 +405,22 @@ def stretches(survey: Survey, following: Array, back: Array, onward: Array, shar
 # Step 2: the height and bearing of the trail between points, and how unsure they are.
 
 
+class Noise(NamedTuple):
+    """What is learned about one instrument."""
+
+    variance: float
+    trust: float  # weight of that map-wide variance against the one seen near a link
+    shape: list[float]  # how fast the trail changes, relative to the noise
+
+
 class Estimate(NamedTuple):
     mean: Array  # (links, spots)
     variance: Array  # of a new reading, in units of the instrument's noise variance
     misfit: Array  # (links, 1): mean squared surprise of the nearby readings, in the same units
 
-    def widened(self, noise: float, trust: float) -> Array:
+    def widened(self, variance: float, trust: float) -> Array:
         """The variance in real units: the map-wide noise, pulled towards what is seen nearby."""
-        return self.variance * (trust * noise + self.misfit) / (trust + 1)
+        return self.variance * (trust * variance + self.misfit) / (trust + 1)
 
 
 def krige(values: Array, covariance: Array, cross: Array, own: Array | float) -> Estimate:
@@ -453,29 +466,28 @@ def trail_bearing(survey: Survey, near: Stretches, winding: float, jitter: float
     return estimate._replace(mean=estimate.mean + axis)
 
 
-def minimise(loss: Callable[..., float], start: Sequence[float], factors: Sequence[float]) -> list[float]:
-    """Scale one positive setting at a time, by ever finer factors, for as long as the loss falls."""
-    best, least = list(start), loss(*start)
-    for factor in factors:
-        for index in range(len(best)):
-            for change in (factor, 1 / factor):
-                for _ in range(4):
-                    trial = [*best[:index], best[index] * change, *best[index + 1 :]]
-                    if not (value := loss(*trial)) < least - 2e-4:
-                        break
-                    best, least = trial, value
+def minimise(loss: Callable[..., float], start: list[float]) -> list[float]:
+    """Scale one positive setting at a time, by 4 and then by 2, for as long as the loss falls."""
+    best, least = start, loss(*start)
+    for factor, index, power in product((4, 2), range(len(start)), (1, -1)):
+        for _ in range(4):
+            trial = [*best[:index], best[index] * factor**power, *best[index + 1 :]]
+            if not (value := loss(*trial)) < least - 2e-4:
+                break
+            best, least = trial, value
     return best
 
 
-def learn_noise(
-    estimate: Callable[..., Estimate], miss: Callable[[Array], Array], start: list[float], rounding: float
-) -> list[float]:
-    """[noise, trust, *shape]: the settings under which left-out readings are likeliest (Student's t)."""
+def learn_noise(estimate: Callable[..., Estimate], miss: Callable[[Array], Array], start: Noise, step: float) -> Noise:
+    """The noise under which left-out readings, rounded to `step`, are likeliest.
+
+    Likelihood is by Student's t with 6 degrees of freedom, so that a few wild readings have little say.
+    """
 
     @cache
     def left_out(*shape: float) -> tuple[Estimate, Array]:
         guess = estimate(*shape)
-        return guess, miss(guess.mean) ** 2 + rounding
+        return guess, miss(guess.mean) ** 2 + step**2 / 12
 
     @cache
     def scaled(trust: float, *shape: float) -> tuple[float, float]:
@@ -487,8 +499,8 @@ def learn_noise(
         variance = guess.widened(noise, trust)
         return float(np.mean(np.log(variance) + 7 * np.log1p(squares / variance / 6))) / 2, noise
 
-    best = minimise(lambda *settings: scaled(*settings)[0], [2.0, *start], (4, 2))
-    return [1.3 * scaled(*best)[1], *best]  # Student's scale understates a Gaussian's variance
+    trust, *shape = minimise(lambda *settings: scaled(*settings)[0], [start.trust, *start.shape])
+    return Noise(1.3 * scaled(trust, *shape)[1], trust, shape)  # Student's scale understates a Gaussian's variance
 
 
 # Step 3: traffic, the density of hikers along each link in each direction.
@@ -546,66 +558,67 @@ def leave_out(survey: Survey, following: Array, point: Array) -> tuple[Array, St
     return point[fair], Stretches(*(field[fair] for field in near))
 
 
+def lay_sites(
+    survey: Survey, near: Stretches, belief: Array, altimeter: Noise, compass: Noise, traffic: Array
+) -> Sites:
+    ends, (sign, zero) = near.middle(near.point, 1), survey.convention
+    position = survey.position[ends[:, :1]] + near.share * np.diff(survey.position[ends])
+    height, bearing = trail_height(survey, near, *altimeter.shape), trail_bearing(survey, near, *compass.shape)
+    # A site stands for a piece of the link, so it also spreads over the climb across that piece.
+    blur = (np.gradient(height.mean, axis=1) ** 2 + survey.resolution**2) / 12
+    spread = np.sqrt(height.widened(altimeter.variance, altimeter.trust) + blur)
+    kappa = 1 / (4 * bearing.widened(compass.variance, compass.trust) + (2 * DEGREE) ** 2 / 3)
+    mass = (belief * near.length)[..., None] * np.exp(traffic_features(near) @ traffic)
+    # A dead end keeps a little mass. Far off the map it is probably a typo: a last resort.
+    mass += ((near.length == 0) * np.where(survey.wild[ends[:, :1]], 1e-6, 0.1))[..., None]
+    fields = position, height.mean, spread, sign * (bearing.mean - zero), kappa, np.full_like(kappa, STRAY_COMPASS)
+    return Sites._make([*map(np.ravel, fields), mass.reshape(-1, 2) / near.share.shape[1]])
+
+
 def learned_map(points: pd.DataFrame, progress: Progress, sites_per_link: int) -> TrailMap:
-    points = without_echoes(points)
-    survey, sign, zero = survey_of(points)
+    survey = survey_of(without_echoes(points))
     following = thread(survey)
 
     # Every heading gives half a link, so a link that both ends chose counts in full.
-    start = np.arange(len(following))
-    mutual = following[following ^ 1] == start ^ 1
-    start = np.flatnonzero(~mutual | (start // 2 <= following // 2))
+    heading = np.arange(len(following))
+    mutual = following[following ^ 1] == heading ^ 1
+    start = heading[~mutual | (heading // 2 <= following // 2)]
     belief = np.where(mutual[start], 1, 0.5)[:, None]
     count = int(np.clip(SITE_BUDGET // len(start), 2, sites_per_link))
-    share = (np.arange(count) + 0.5) / count
 
     def around(link: Array) -> Stretches:
-        return stretches(survey, following, start[link] ^ 1, following[start[link]], np.tile(share, (len(link), 1)))
+        share = np.tile((np.arange(count) + 0.5) / count, (len(link), 1))
+        return stretches(survey, following, start[link] ^ 1, following[start[link]], share)
 
-    stride = -(-len(points) // LEARNING_ROWS)
-    point, held = leave_out(survey, following, np.arange(0, len(points), stride))
-    rounding, compass_rounding = survey.resolution**2 / 12, np.radians(1) ** 2 / 12
-    height, turn, traffic = [survey.gap**2, 2, 50], [np.radians(10) ** 2, 2, 3, 1], USUAL_TRAFFIC
+    stride = math.ceil(len(survey.position) / LEARNING_ROWS)
+    point, held = leave_out(survey, following, np.arange(0, len(survey.position), stride))
+    altimeter, compass, traffic = Noise(survey.gap**2, 2, [50]), Noise((10 * DEGREE) ** 2, 2, [3, 1]), USUAL_TRAFFIC
     if len(point) >= 20:  # fewer cannot improve on these guesses
-        elevation, compass = survey.elevation[point, None], survey.compass[point, None]
-        height = learn_noise(partial(trail_height, survey, held), lambda m: m - elevation, height[2:], rounding)
-        turn = learn_noise(
-            partial(trail_bearing, survey, held), lambda m: axial(m - compass), turn[2:], compass_rounding
+        level, way = survey.elevation[point, None], survey.compass[point, None]
+        altimeter = learn_noise(
+            partial(trail_height, survey, held), lambda at: at - level, altimeter, survey.resolution
         )
-        sample = np.arange(0, len(start), stride)
-        near = around(sample)
-        exposure = np.repeat(belief[sample] * near.length / count, 2 * count) + 1e-12
-        traffic = learn_traffic(
-            traffic_features(held)[:, 0, 0], traffic_features(near).reshape(len(exposure), -1), exposure
-        )
+        compass = learn_noise(partial(trail_bearing, survey, held), lambda at: axial(at - way), compass, DEGREE)
+        near = around(np.arange(0, len(start), stride))
+        exposure = np.repeat(belief[::stride] * near.length / count, 2 * count) + 1e-12
+        at_points, at_sites = traffic_features(held)[:, 0, 0], traffic_features(near).reshape(len(exposure), -1)
+        traffic = learn_traffic(at_points, at_sites, exposure)
 
-    links, parts = survey.position[np.c_[start, following[start]] // 2], []
-    for link in progress(batches(len(start), 20_000)):
-        near = around(link)
-        up, way = trail_height(survey, near, *height[2:]), trail_bearing(survey, near, *turn[2:])
-        # A site stands for a piece of the link, so it also spreads over the change across that piece.
-        spread = np.sqrt(up.widened(*height[:2]) + np.gradient(up.mean, axis=1) ** 2 / 12 + rounding)
-        swing = way.widened(*turn[:2]) + 4 * compass_rounding
-        mass = (belief[link] * near.length)[..., None] * np.exp(traffic_features(near) @ traffic)
-        # A dead end keeps a little mass. Far off the map it is probably a typo: a last resort.
-        mass += ((near.length == 0) * np.where(survey.wild[near.point[:, HOPS, None]], 1e-6, 0.1))[..., None]
-        position = links[link, :1] + share * np.diff(links[link])
-        fields = (
-            position,
-            up.mean,
-            spread,
-            sign * (way.mean - zero),
-            1 / (4 * swing),
-            np.full_like(swing, STRAY_COMPASS),
-        )
-        parts.append([*map(np.ravel, fields), mass.reshape(-1, 2) / count])
+    chunks = progress(batches(len(start), 20_000))
+    parts = [lay_sites(survey, around(link), belief[link], altimeter, compass, traffic) for link in chunks]
+    sites = Sites._make(map(np.concatenate, zip(*parts, strict=True)))
+
+    # For people to see: leave out the links that next to nobody is thought to walk.
+    links = survey.position[np.c_[start, following[start]] // 2]
+    length, mass = (belief * abs(np.diff(links))).ravel(), sites.mass.reshape(len(links), -1).sum(axis=1)
+    walked = mass * length.sum() >= 0.05 * mass.sum() * length
     learned = {
-        "altimeter noise": float(np.sqrt(height[0])),
-        "compass noise": float(np.degrees(np.sqrt(turn[0]))),
-        "trail length": float((belief * abs(np.diff(links))).sum()),
+        "altimeter noise": math.sqrt(altimeter.variance),
+        "compass noise": math.sqrt(compass.variance) / DEGREE,
+        "trail length": float(length[walked].sum()),
         "one-way": max(0.0, float(1 - 2 * held.against.mean())) if len(point) else 0.0,
     }
-    return TrailMap(Sites(*map(np.concatenate, zip(*parts, strict=True))), links, learned, (sign, zero))
+    return TrailMap(sites, links[walked], learned, survey.convention)
 
 
 # ---- The posterior -------------------------------------------------------------------------------
@@ -675,7 +688,7 @@ def posterior_mean(sites: Sites, readings: Array, progress: Progress = iter) -> 
 
 def search_radii(sites: Sites, readings: Array, landing: Array, shares: Array, progress: Progress = iter) -> Array:
     """(readings, shares): the radius around each landing point that holds each share of the posterior."""
-    stride, rings = -(-len(sites.position) // CIRCLE_SITES), 600
+    stride, rings = math.ceil(len(sites.position) / CIRCLE_SITES), 600
     sites = sites.take(np.argsort(sites.elevation, kind="stable")[::stride])
     level, way = (np.unique(part, return_inverse=True)[1] for part in readings.T)
     _, first, reading = np.unique(level * len(readings) + way, return_index=True, return_inverse=True)
@@ -719,6 +732,7 @@ class Locator:
         return answer
 
     def off_the_map(self, elevation: Array) -> Array:
+        """Elevations that miss the training range by a quarter of it, and by far more than noise."""
         low, high = self.points["elevation"].min(), self.points["elevation"].max()
         return abs(elevation - (low + high) / 2) > 0.75 * (high - low) + 10 * np.median(self.map.sites.spread)
 
@@ -739,7 +753,7 @@ class Locator:
         fold = np.random.default_rng(0).permutation(len(self.points))[place_of(self.points)] % 10
         if min(np.bincount(fold, minlength=10)) < 10:  # too few to judge by
             return np.array([COVERAGE])
-        for index in self.progress(range(min(10, -(-20_000 // len(fold))))):  # until 2000 are tried
+        for index in self.progress(range(min(10, math.ceil(20_000 / len(fold))))):  # until 2000 are tried
             inner, held = Locator(self.method).fit(self.points[fold != index]), self.points[fold == index][:2000]
             readings = inner.readings(held)
             landing = posterior_mean(inner.map.sites, readings)

@@ -133,7 +133,7 @@ def ablation(args):
         "separate layers": patch.object(solution, "LAYER_GAP", np.inf),
         "curved height": patch.object(solution, "trail_height", straight_height),
         "curved bearing": patch.object(solution, "trail_bearing", chord_bearing),
-        "learned shape": patch.object(solution, "minimise", lambda loss, start, factors: start),
+        "learned shape": patch.object(solution, "minimise", lambda loss, start: start),
         "local noise": patch.object(solution.Estimate, "widened", lambda self, noise, trust: self.variance * noise),
         "stray compass": patch.object(solution, "STRAY_COMPASS", 0),
         "traffic level": without_features(1, 2),

@@ -153,6 +153,7 @@ def test_saved_forms_and_an_empty_file(walk):
         ("track,elevation,direction,dx\na,20,90,1\n", [], ["test.csv", "dx and dy"]),
         (WALK + ",30,90,5\n", [], ["test.csv", "line 5", "track"]),
         (WALK + "a,30,90,-5\n", [], ["test.csv", "line 5", "distance"]),
+        (WALK + "End of log\n", [], ["test.csv", "line 5", "End of log"]),
         (WALK, ["-o", "train.csv"], ["overwrite"]),
         (None, ["--cv"], ["train.csv", "no track column"]),
     ],
