@@ -441,15 +441,15 @@ def krige(values: Array, covariance: Array, cross: Array, own: Array | float) ->
 
 
 def trail_height(survey: Survey, near: Stretches, hilliness: float) -> Estimate:
-    """A smooth (Matern 3/2) profile through the elevations of the four nearest points on the trail."""
+    """A smooth (Matern 3/2) profile through the elevations of the six nearest points on the trail."""
 
     def covariance(apart: Array) -> Array:
         hills = abs(apart) / HILL_LENGTH
         return hilliness * (1 + hills) * np.exp(-hills)
 
-    along, spots = near.middle(near.along, 2)[..., None], (near.share * near.length)[:, None]
-    among = covariance(along - along.swapaxes(1, 2)) + np.eye(4)
-    return krige(survey.elevation[near.middle(near.point, 2)], among, covariance(along - spots), hilliness + 1)
+    along, spots = near.middle(near.along, 3)[..., None], (near.share * near.length)[:, None]
+    among = covariance(along - along.swapaxes(1, 2)) + np.eye(6)
+    return krige(survey.elevation[near.middle(near.point, 3)], among, covariance(along - spots), hilliness + 1)
 
 
 def trail_bearing(survey: Survey, near: Stretches, winding: float, jitter: float) -> Estimate:
@@ -554,7 +554,7 @@ def leave_out(survey: Survey, following: Array, point: Array) -> tuple[Array, St
     back, onward = following[2 * point + 1], following[2 * point]
     before, after = abs(survey.position[np.array([back, onward]) // 2] - survey.position[point])
     near = stretches(survey, following, back, onward, (before / (before + after + 1e-12))[:, None])
-    fair = (near.middle(near.point, 2) != point[:, None]).all(axis=1) & (near.length[:, 0] > 0)
+    fair = (near.middle(near.point, 3) != point[:, None]).all(axis=1) & (near.length[:, 0] > 0)
     return point[fair], Stretches(*(field[fair] for field in near))
 
 
