@@ -481,7 +481,7 @@ def minimise(loss: Callable[..., float], start: list[float]) -> list[float]:
 def learn_noise(estimate: Callable[..., Estimate], miss: Callable[[Array], Array], start: Noise, step: float) -> Noise:
     """The noise under which left-out readings, rounded to `step`, are likeliest.
 
-    Likelihood is by Student's t with 6 degrees of freedom, so that a few wild readings have little say.
+    Likelihood is by Student's t with 2 degrees of freedom, so that wild readings have little say.
     """
 
     @cache
@@ -495,12 +495,12 @@ def learn_noise(estimate: Callable[..., Estimate], miss: Callable[[Array], Array
         noise = 2 * float(np.median(squares / guess.variance))
         for _ in range(4):  # fixed-point steps to the best noise for this shape
             variance = guess.widened(noise, trust)
-            noise *= float(np.mean(7 * squares / (6 * variance + squares))) ** 1.5
+            noise *= float(np.mean(3 * squares / (2 * variance + squares))) ** 1.5
         variance = guess.widened(noise, trust)
-        return float(np.mean(np.log(variance) + 7 * np.log1p(squares / variance / 6))) / 2, noise
+        return float(np.mean(np.log(variance) + 3 * np.log1p(squares / variance / 2))) / 2, noise
 
     trust, *shape = minimise(lambda *settings: scaled(*settings)[0], [start.trust, *start.shape])
-    return Noise(1.3 * scaled(trust, *shape)[1], trust, shape)  # Student's scale understates a Gaussian's variance
+    return Noise(1.85 * scaled(trust, *shape)[1], trust, shape)  # 1.85 turns Student's scale into a variance
 
 
 # Step 3: traffic, the density of hikers along each link in each direction.
