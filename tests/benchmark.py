@@ -213,7 +213,12 @@ def speed(args):
             if args.peer and scale < 100:
                 run(f"{scale}x peer", args.peer, *files)
             for options in ([], ["--method", "classic"], ["--radius"], ["--plot", folder / "map.png"]):
-                run(f"{scale}x {' '.join(options[:1]) or 'default'}", solver, *files, *options)
+                run(
+                    f"{scale}x {' '.join(word for word in options if isinstance(word, str)) or 'default'}",
+                    solver,
+                    *files,
+                    *options,
+                )
             run(f"{scale}x --cv", solver, files[0], "--cv")
         train, test = simulate.simulate(100, readings=10**6)
         fractions = np.random.default_rng(0).random(test.shape).round(4)
