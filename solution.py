@@ -17,7 +17,9 @@ Positions are complex numbers, north + i * east, so abs() is a distance and angl
 from __future__ import annotations
 
 import argparse
+import atexit
 import csv
+import gc
 import io
 import json
 import math
@@ -506,6 +508,7 @@ def learn_noise(estimate: Callable[..., Estimate], miss: Callable[[Array], Array
 # Step 3: traffic, the density of hikers along each link in each direction.
 
 USUAL_TRAFFIC = np.array([0, -1, 0, -1, 0, 0, 0, 0.0])  # as dense as the points nearby; two-way
+GAP_FEATURES = 3  # the last ones
 
 
 def traffic_features(near: Stretches) -> Array:
@@ -575,7 +578,8 @@ def lay_sites(
     return Sites._make([*map(np.ravel, fields), mass.reshape(-1, 2) / near.share.shape[1]])
 
 
-def learned_map(points: pd.DataFrame, progress: Progress, sites_per_link: int) -> TrailMap:
+def learned_map(points: pd.DataFrame, progress: Progress, sites_per_link: int, same_log: bool) -> TrailMap:
+    """`same_log`: the readings to come may be rows of the training log, and so favour its gaps."""
     survey = survey_of(without_echoes(points))
     following = thread(survey)
 
@@ -602,7 +606,8 @@ def learned_map(points: pd.DataFrame, progress: Progress, sites_per_link: int) -
         near = around(np.arange(0, len(start), stride))
         exposure = np.repeat(belief[::stride] * near.length / count, 2 * count) + 1e-12
         at_points, at_sites = traffic_features(held)[:, 0, 0], traffic_features(near).reshape(len(exposure), -1)
-        traffic = learn_traffic(at_points, at_sites, exposure)
+        used = same_log | (np.arange(len(traffic)) < len(traffic) - GAP_FEATURES)
+        traffic = learn_traffic(at_points * used, at_sites * used, exposure)
 
     chunks = progress(batches(len(start), 20_000))
     parts = [lay_sites(survey, around(link), belief[link], altimeter, compass, traffic) for link in chunks]
@@ -708,18 +713,19 @@ def search_radii(sites: Sites, readings: Array, landing: Array, shares: Array, p
 class Locator:
     """The solver, for notebooks too: `Locator().fit(train).predict(test)`, all DataFrames."""
 
-    def __init__(self, method: str = "learned", progress: Progress = iter, sites_per_link: int = 4) -> None:
+    def __init__(
+        self, method: str = "learned", progress: Progress = iter, sites_per_link: int = 4, same_log: bool = True
+    ) -> None:
         if method not in METHODS:
             raise InputError(f"unknown method {method!r}; choose from {', '.join(METHODS)}")
-        self.method, self.progress, self.sites_per_link = method, progress, sites_per_link
+        self.method, self.progress = method, progress
+        learned = partial(learned_map, progress=progress, sites_per_link=sites_per_link, same_log=same_log)
+        self.make_map = learned if method == "learned" else classic_map
 
     def fit(self, train: pd.DataFrame) -> Locator:
         """Learn the map from columns x, y, elevation and direction. Incomplete rows are left out."""
         self.points = training_points(train)
-        if self.method == "learned":
-            self.map = learned_map(self.points, self.progress, self.sites_per_link)
-        else:
-            self.map = classic_map(self.points)
+        self.map = self.make_map(self.points)
         return self
 
     def predict(self, test: pd.DataFrame, radius: bool = False) -> pd.DataFrame:
@@ -1064,6 +1070,7 @@ def solve(argv: Sequence[str] | None) -> Outcome:
 
 def main(argv: Sequence[str] | None = None, job: Callable[[Sequence[str] | None], Outcome] = solve) -> int:
     """Run a job and deliver its outcome. Whatever the user can mend becomes one line on stderr."""
+    atexit.register(gc.freeze)  # collecting the libraries' objects at exit is a tenth of a short run
     try:
         text, files, notes = job(argv)
         write_files(files)

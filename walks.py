@@ -339,7 +339,7 @@ def decoder_for(train: pd.DataFrame, test: pd.DataFrame) -> Decoder:
         gait = gait._replace(step=float(np.median(reported[reported > 0])))
     if wifi_columns(train):
         return Decoder(Floor(train), gait._replace(step=float(np.fmax(gait.step, 2.5 * GRID))))
-    locator = solution.Locator(sites_per_link=SITES_PER_LINK).fit(train)
+    locator = solution.Locator(sites_per_link=SITES_PER_LINK, same_log=False).fit(train)
     spacing = float(np.median(abs(np.diff(locator.map.links)))) or 1.0
     sample = test.sort_values("track", kind="stable")[:80]
 

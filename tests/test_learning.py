@@ -107,10 +107,10 @@ def test_notebook_interface_keeps_the_index_and_checks_its_input(world):
 
 def test_the_example_is_the_simulators_and_near_the_published_statistics():
     train = pd.read_csv(ROOT / "data/train.csv")
-    pd.testing.assert_frame_equal(train, simulate.simulate(15, steady=False)[0], check_dtype=False)
+    pd.testing.assert_frame_equal(train, simulate.simulate(15, steady=True)[0], check_dtype=False)
     position, elevation, compass = solution.unpack(train)
     other = solution.nearest(position, 1)[:, 0]
     assert np.pi * position.var() == pytest.approx(1.69e9, rel=0.1)
-    assert np.median(abs(position - position[other])) == pytest.approx(70, rel=0.3)
+    assert np.median(abs(position - position[other])) == pytest.approx(70, rel=0.15)
     assert np.median(abs(elevation - elevation[other])) == 2
     assert np.degrees(np.median(abs(solution.axial(compass - compass[other])))) == pytest.approx(12, abs=2)

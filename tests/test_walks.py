@@ -177,6 +177,6 @@ def test_the_example_through_the_real_command(tmp_path):
     result = process(
         ROOT / "walks.py", data / "train.csv", data / "walks.csv", *options, data / "walks-truth.csv", cwd=tmp_path
     )
-    assert float(re.fullmatch(r"mean distance (.*) m\n", result.err)[1]) < 1500
+    assert float(re.fullmatch(r"mean distance (.*) m\n", result.err)[1]) < 500
     assert np.loadtxt(tmp_path / "answer.txt").shape == (200, 2)
     assert (tmp_path / "walks.png").read_bytes().startswith(b"\x89PNG")
