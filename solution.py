@@ -9,7 +9,8 @@ reading   an elevation and a bearing (degrees clockwise from north); either may 
 point     a training row: a position and the reading made there
 link      two points taken to be neighbours on a trail
 site      a spot on a link, with a prior mass and the reading expected there
-heading   a point and a way to leave it: 2 * point along its compass bearing, 2 * point + 1 against
+heading   a point and a way to leave it: 2 * point along its compass bearing, 2 * point + 1 against,
+          so heading // 2 is the point and heading ^ 1 turns round
 
 Positions are complex numbers, north + i * east, so abs() is a distance and angle() is a bearing.
 """
@@ -164,22 +165,23 @@ def parse_table(text: str, required: list[str], optional: Sequence[str], label: 
     while not titles[-1].strip():
         titles.pop()
     names = pd.Index([column_name(title) for title in titles])
-    for name in filter(known.fullmatch, names[names.duplicated()]):
-        raise InputError(f"two columns are named {name}; rename or remove one")
+    if repeated := [name for name in names[names.duplicated()] if known.fullmatch(name)]:
+        raise InputError(f"two columns are named {repeated[0]}; rename or remove one")
     cells = split_cells(lines, header, separator, len(names))
     rows = np.flatnonzero((cells != "").any(axis=1))
     columns = [index for index, name in enumerate(names) if known.fullmatch(name) and name != label]
     codes, distinct = pd.factorize(cells[rows[:, None], columns].ravel())
     values = parse_numbers(distinct, separator)[codes].reshape(len(rows), len(columns))
-    for row, column in np.argwhere(abs(values) > MAX_VALUE)[:1]:
+    if len(faults := np.argwhere(abs(values) > MAX_VALUE)):
+        row, column = faults[0]
         raise InputError(
             f"line {rows[row] + 1}, column {names[columns[column]]}: {cells[rows[row], columns[column]]!r:.40} is "
             f"unreadable, ambiguous or beyond {MAX_VALUE:.0e}; write it like 1234.5, with no thousands mark"
         )
     table = pd.DataFrame(values, rows + 1, names[columns], copy=False)
     if label and label in names:
-        for row in (row for row in rows if separator not in lines[row]):  # stray text would pass for a label
-            raise InputError(f"line {row + 1}: {lines[row]!r:.40} is no row of the table; remove it")
+        if stray := [row for row in rows if separator not in lines[row]]:  # such text would pass for a label
+            raise InputError(f"line {stray[0] + 1}: {lines[stray[0]]!r:.40} is no row of the table; remove it")
         table[label] = [cell.strip() for cell in cells[rows, names.get_loc(label)]]
     table.attrs = {name: title for name, title in zip(names, titles, strict=True) if name == "elevation"}
     return table
@@ -241,7 +243,7 @@ class Sites(NamedTuple):
     elevation: Array
     spread: Array  # standard deviation of an altimeter reading
     bearing: Array  # radians
-    concentration: Array  # von Mises kappa of the doubled compass angle
+    concentration: Array  # von Mises kappa of the doubled compass angle, about 1 / (4 * variance)
     stray: Array  # weight of a compass reading that could be anything
     mass: Array  # (sites, 2): prior for walking along the bearing, and against it
 
@@ -266,9 +268,14 @@ def unpack(points: pd.DataFrame) -> tuple[Array, Array, Array]:
     return positions_of(points), points["elevation"].to_numpy(), np.radians(points["direction"].to_numpy())
 
 
+def coordinates(position: Array) -> Array:
+    """(points, 2) x and y, for the libraries that take no complex numbers."""
+    return np.c_[position.imag, position.real]
+
+
 def nearest(position: Array, count: int, among: Array | slice = slice(None)) -> Array:
     """(points, count) indices of each point's nearest others, nearest first; itself if alone."""
-    flat = np.c_[position.imag, position.real]
+    flat = coordinates(position)
     ranks = list(range(2, min(count + 1, len(flat)) + 1)) or [1]
     return np.asarray(KDTree(flat).query(flat[among], ranks, workers=-1)[1])
 
@@ -726,6 +733,7 @@ class Locator:
         """Learn the map from columns x, y, elevation and direction. Incomplete rows are left out."""
         self.points = training_points(train)
         self.map = self.make_map(self.points)
+        self.circle_share: Array | None = None  # costs several fits, so found when first needed
         return self
 
     def predict(self, test: pd.DataFrame, radius: bool = False) -> pd.DataFrame:
@@ -734,7 +742,9 @@ class Locator:
         landing = posterior_mean(self.map.sites, readings, self.progress)
         answer = pd.DataFrame({"x": landing.imag, "y": landing.real}, test.index)
         if radius:
-            answer["radius"] = search_radii(self.map.sites, readings, landing, self.honest_share(), self.progress)[:, 0]
+            if self.circle_share is None:
+                self.circle_share = self.honest_share()
+            answer["radius"] = search_radii(self.map.sites, readings, landing, self.circle_share, self.progress)[:, 0]
         return answer
 
     def off_the_map(self, elevation: Array) -> Array:
@@ -996,8 +1006,9 @@ class Parser(argparse.ArgumentParser):
                 self.error(f"--{one} makes no sense with --{two}".replace("--test", "a test file"))
         if args.plot and args.plot.suffix.lower() not in (".png", ".svg", ".pdf"):
             self.error(f"{args.plot}: a picture's name must end in .png, .svg or .pdf")
-        for name in given.keys() & {"truth", "kattis"} if not args.test else ():
-            self.error(f"--{name} needs a test file")
+        for name in ("truth", "kattis"):
+            if name in given and not args.test:
+                self.error(f"--{name} needs a test file")
         taken = [Path(__file__), Path(sys.argv[0]), *filter(None, [args.train, args.test, args.truth])]
         for path in (given[name] for name in ("output", "plot", "kattis") if name in given):
             for other in taken:

@@ -29,7 +29,7 @@ try:
     from scipy.spatial import KDTree
 
     import solution
-    from solution import POSITION, READING, Array, InputError, Outcome, Progress, batches, positions_of
+    from solution import POSITION, READING, Array, InputError, Outcome, Progress, batches, coordinates, positions_of
 except KeyboardInterrupt:  # these imports are most of a short run
     sys.exit(130)
 
@@ -63,6 +63,9 @@ class Moves(NamedTuple):
     chance: Array
 
 
+NO_MOVES = Moves(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+
+
 def beam_of(belief: Array) -> Array:
     """The waypoints worth following. On a small map that is all of them, and decoding is exact."""
     likely = np.sort(belief[belief > 0.005 / len(belief)])[::-1]
@@ -81,7 +84,7 @@ def forward_backward(
     history: list[tuple[Array, Array, Array, Moves]] = []
     log_likelihood, slot = 0.0, np.full(len(prior), -1, np.int16)  # small types: moves fill the memory
     for row, seen in enumerate(evidence):
-        arrival, (source, target, chance) = prior, Moves(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+        arrival, (source, target, chance) = prior, NO_MOVES
         if history:
             beam, forward = history[-1][:2]
             source, target, chance = moves(row, beam)
@@ -121,7 +124,7 @@ def geometric_medians(waypoints: Array, chances: list[tuple[Array, Array]]) -> A
 
 
 def tree_of(places: Array) -> KDTree:
-    return KDTree(np.c_[places.imag, places.real])
+    return KDTree(coordinates(places))
 
 
 def pooling(group: Array) -> csr_matrix:
@@ -171,7 +174,7 @@ def generated_waypoints(known: Array) -> tuple[Array, Array]:
     """A grid around the known waypoints, and each node's share of the walkers who leave those."""
     steps = np.arange(-GRID_REACH // GRID, GRID_REACH // GRID + 1)
     grid = GRID * np.unique(np.unique(np.round(known / GRID))[:, None] + (steps + 1j * steps[:, None]).ravel())
-    away = tree_of(known).query(np.c_[grid.imag, grid.real])[0]
+    away = tree_of(known).query(coordinates(grid))[0]
     share = np.exp(-away[away < GRID_REACH] / GRID_FADE)
     return grid[away < GRID_REACH], share / share.sum()
 
@@ -200,7 +203,7 @@ class Floor:
         tree, ranks = tree_of(scanned), np.arange(min(RADIO_NEIGHBOURS, len(scanned)))
         blends, doubts = [], []
         for batch in batches(len(self.waypoints), 2000):
-            away, near = tree.query(tree_of(self.waypoints[batch]).data, ranks + 1)
+            away, near = tree.query(coordinates(self.waypoints[batch]), ranks + 1)
             among = np.exp(-abs(scanned[near][:, None] - scanned[near][..., None]) / RADIO_RANGE)
             among[:, ranks, ranks] += 0.4 / visits[near]  # a single scan is noisy
             alike = np.exp(-away / RADIO_RANGE)
@@ -313,7 +316,7 @@ class Decoder:
         def moves(rows: Array, index: int, beam: Array) -> Moves:
             row = rows[index]
             if np.fmax(abs(offset[row]), distance[row]) > 20 * self.gait.step:  # as good as a new walk
-                return Moves(np.zeros(0, int), np.zeros(0, int), np.zeros(0))
+                return NO_MOVES
             if np.isnan(offset[row]):
                 return self.by_distance(beam, distance[row], facing[rows[index - 1 : index + 1]])
             return self.by_offset(beam, offset[row])
@@ -414,10 +417,10 @@ def read_walks(path: Path, required: list[str]) -> pd.DataFrame:
     with solution.naming(path):
         if ("dx" in table) != ("dy" in table):
             raise InputError("found only one of the columns dx and dy; give both or neither")
-        for line in table.index[table["track"] == ""][:1] if "track" in table else []:
-            raise InputError(f"line {line}, column track: blank; name the walk on every row")
-        for line in table.index[column(table, "distance") < 0][:1]:
-            raise InputError(f"line {line}, column distance: negative; give the length walked, or leave it blank")
+        if "track" in table and len(lines := table.index[table["track"] == ""]):
+            raise InputError(f"line {lines[0]}, column track: blank; name the walk on every row")
+        if len(lines := table.index[column(table, "distance") < 0]):
+            raise InputError(f"line {lines[0]}, column distance: negative; give the length walked, or leave it blank")
     return table
 
 
@@ -448,9 +451,8 @@ def solve(argv: Sequence[str] | None) -> Outcome:
             text, draw = solution.answer_text(answer), partial(walks_figure, train, test, positions_of(answer))
     if truth is not None:
         notes.append(f"mean distance {abs(positions_of(answer) - truth).mean():.2f} m")
-    return Outcome(text, {args.plot: solution.picture(draw(), args.plot)} if args.plot else {}, notes).sent_to(
-        args.output
-    )
+    files = {args.plot: solution.picture(draw(), args.plot)} if args.plot else {}
+    return Outcome(text, files, notes).sent_to(args.output)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
