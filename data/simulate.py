@@ -102,21 +102,52 @@ def simulate_walks(seed: int, walks: int = 100, calls: int = 8, apart: float = 2
     return pd.concat(tables, ignore_index=True)
 
 
+def simulate_recordings(seed: int, recordings: int = 24, offset: float = 12) -> pd.DataFrame:
+    """One-way hikes of 110 rows along the first trail, each with an altimeter that is off by about `offset`."""
+    rng = np.random.default_rng(seed)
+    world, tables = make_world(rng), []
+    for track in range(recordings):
+        spot = rng.integers(np.sum(world.trail == 0) - 2750) + 25 * np.arange(110)
+        table = observe(rng, world, spot, np.zeros(len(spot)))
+        tables.append(table.assign(elevation=table["elevation"] + round(rng.normal(0, offset)), track=track))
+    return pd.concat(tables, ignore_index=True)
+
+
+def strengths(rng: np.random.Generator, distance: Array, noise: float) -> Array:
+    """dBm at some distances from a router; NaN where too weak to hear."""
+    strength = -35 - 35 * np.log10(2 + distance) + rng.normal(0, noise, distance.shape)
+    return np.where(strength > -85, strength.round(), np.nan)
+
+
+def simulate_survey(seed: int, scans: int = 400, side: float = 40, floors: int = 2, routers: int = 30) -> pd.DataFrame:
+    """Single scans at random spots of a square building. A floor weakens a signal as a quarter of its side does."""
+    rng = np.random.default_rng(seed)
+    router, router_floor = side * rng.random((routers, 2)) @ [1, 1j], np.arange(routers) % floors
+    position, floor = (side * rng.random((scans, 2))).round(2) @ [1, 1j], rng.integers(floors, size=scans)
+    apart = abs(position[:, None] - router) + side / 4 * abs(floor[:, None] - router_floor)
+    wifi = pd.DataFrame(strengths(rng, apart, 3)).add_prefix("wifi_")
+    return pd.DataFrame({"x": position.imag, "y": position.real, "floor": floor}).join(wifi)
+
+
+def lattice_path(rng: np.random.Generator, corridors: int, length: int = 8) -> Array:
+    """Waypoints 6 m apart along a square lattice of corridors 24 m apart."""
+    side, path = 4 * (corridors - 1), [4 * complex(*rng.integers(corridors, size=2))]
+    while len(path) < length:
+        ways = [path[-1] + way for way in (1, -1, 1j, -1j) if path[-1] + way not in path[-2:]]
+        inside = [way for way in ways if 0 <= way.real <= side and 0 <= way.imag <= side]
+        path.append(rng.choice([way for way in inside if way.real % 4 == 0 or way.imag % 4 == 0]))
+    return 6 * np.array(path)
+
+
 def simulate_floor(seed: int, walks: int = 100, corridors: int = 4) -> pd.DataFrame:
-    """Wi-Fi walks of 8 rows on a square lattice of corridors 24 m apart, with a waypoint every 6 m."""
+    """Wi-Fi walks of 8 rows on a lattice of corridors, with offsets that are 12 % too long."""
     rng = np.random.default_rng(seed)
     side, tables = 4 * (corridors - 1), []
     routers = 6 * side * (rng.random(10 * corridors**2) + 1j * rng.random(10 * corridors**2))
     for track in range(walks):
-        path = [4 * complex(*rng.integers(corridors, size=2))]
-        while len(path) < 8:
-            ways = [path[-1] + way for way in (1, -1, 1j, -1j) if path[-1] + way not in path[-2:]]
-            inside = [way for way in ways if 0 <= way.real <= side and 0 <= way.imag <= side]
-            path.append(rng.choice([way for way in inside if way.real % 4 == 0 or way.imag % 4 == 0]))
-        position = 6 * np.array(path)
+        position = lattice_path(rng, corridors)
         moved = 1.12 * np.diff(position, prepend=np.nan) + rng.normal(0, 1.2, (8, 2)) @ [1, 1j]
-        strength = -35 - 35 * np.log10(2 + abs(position[:, None] - routers)) + rng.normal(0, 8, (8, len(routers)))
-        wifi = pd.DataFrame(np.where(strength > -85, strength.round(), np.nan)).add_prefix("wifi_")
+        wifi = pd.DataFrame(strengths(rng, abs(position[:, None] - routers), 8)).add_prefix("wifi_")
         dx, dy = np.where(np.isnan(moved), np.nan, [moved.imag, moved.real]).round(2)
         tables.append(
             pd.DataFrame({"track": track, "x": position.imag, "y": position.real, "dx": dx, "dy": dy}).join(wifi)
@@ -127,8 +158,9 @@ def simulate_floor(seed: int, walks: int = 100, corridors: int = 4) -> pd.DataFr
 def write_case(folder: Path, train: pd.DataFrame, test: pd.DataFrame) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     train.to_csv(folder / "train.csv", index=False)
-    test.drop(columns=["x", "y"]).to_csv(folder / "test.csv", index=False)
-    test[["x", "y"]].to_csv(folder / "truth.csv", index=False)
+    truth = test.filter(["x", "y", "floor"])
+    test.drop(columns=truth.columns).to_csv(folder / "test.csv", index=False)
+    truth.to_csv(folder / "truth.csv", index=False)
 
 
 if __name__ == "__main__":

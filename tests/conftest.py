@@ -1,14 +1,18 @@
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 import simulate
 import solution
+import walks
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -44,8 +48,14 @@ def area(answer, truth):
     return solution.search_area(solution.positions_of(answer), solution.positions_of(truth)).mean()
 
 
+def misses(locator, test):
+    """Of a fitted locator of either kind, which is not shown the true positions."""
+    answer = locator.predict(test.drop(columns=["x", "y", "floor"], errors="ignore"))
+    return abs(solution.positions_of(answer) - solution.positions_of(test))
+
+
 @pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
+def run(tmp_path, monkeypatch, capfd):
     """Run a command line in an empty folder, after saving train.csv and test.csv (text, bytes or a table)."""
     monkeypatch.chdir(tmp_path)
 
@@ -54,9 +64,36 @@ def run(tmp_path, monkeypatch, capsys):
         for name, content in files.items():
             content = content if isinstance(content, str | bytes) else content.to_csv(index=False)
             Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return Result(main([*files, *options]), *capsys.readouterr())
+        return Result(main([*files, *options]), *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def walk(run):
+    return partial(run, main=walks.main)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    with threadpool_limits(1):
+        yield
+
+
+@pytest.fixture(scope="session")
+def example():
+    """The shipped training rows, test readings with their truth, and walks with theirs."""
+
+    def read(name):
+        return pd.read_csv(ROOT / f"data/{name}.csv")
+
+    return read("train"), read("test").join(read("truth")), read("walks").join(read("walks-truth"))
+
+
+@pytest.fixture(scope="session")
+def indoor():
+    table = simulate.simulate_floor(0, 55)
+    return table[table["track"] < 40], table[table["track"] >= 40].reset_index(drop=True)
 
 
 @pytest.fixture(scope="session")

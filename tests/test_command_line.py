@@ -1,16 +1,20 @@
 import ast
+import os
 import re
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
+from scipy.stats import ttest_1samp
 from sklearn.model_selection import KFold
 
 import solution
-from conftest import EXAMPLE, LINE, READINGS, ROOT, area, process
+from conftest import EXAMPLE, LINE, READINGS, ROOT, Result, area, process
 from solution import POSITION, READING, Locator
 
 
@@ -74,7 +78,67 @@ def test_truth_is_scored_on_stderr(run):
     result = run(LINE, READINGS, "--truth", "truth.csv")
     assert (result.rows == answer).all()
     assert "mean error 7.854e+05" in result.err and "mean distance 500.00 m" in result.err
+    share = 500**2 / np.mean(np.sum((answer + [300, 400] - [150, 0]) ** 2, axis=1))
+    assert f"{share:.1%} of the mean position's" in result.err and "score" not in result.err
     assert run(LINE, READINGS + "20,0\n", "--truth", "truth.csv").refused("truth.csv", "2 complete rows for 3")
+
+
+def test_a_score_is_given_on_a_map_of_the_contests_size(run):
+    assert "unofficial score 9" in run(None, None, *map(str, EXAMPLE), "--truth", str(ROOT / "data/truth.csv")).err
+
+
+@pytest.mark.parametrize("options", [[], ["--radius"]])
+def test_our_own_output_serves_as_truth(run, options):
+    run(LINE, READINGS, "-o", "answer.txt", *options)
+    assert "mean distance 0.00 m" in run(LINE, READINGS, "--truth", "answer.txt").err
+
+
+def test_the_interval_is_students():
+    change = pd.Series(np.random.default_rng(0).normal(1, 3, 12))
+    assert solution.paired_interval(change) == pytest.approx(tuple(ttest_1samp(change, 0).confidence_interval()))
+
+
+def test_readings_given_twice_are_both_answered(run):
+    assert run(LINE, None, "--reading", "20", "90", "--reading", "35", "270") == run()
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_full_disk_is_one_line_and_exit_2(unbuffered):
+    with open("/dev/full", "w") as full:
+        command, environment = [sys.executable, ROOT / "solution.py", *EXAMPLE], {"PYTHONUNBUFFERED": unbuffered}
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, env=os.environ | environment)
+    assert Result(done.returncode, "", done.stderr).refused("stdout", "No space")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs /dev/stdout and symbolic links")
+def test_odd_output_paths_lose_nothing(run):
+    expected = run().out
+    Path("log.txt").write_text("earlier\n")
+    with open("log.txt", "a") as log:
+        command = [sys.executable, ROOT / "solution.py", "train.csv", "test.csv", "-o", "/dev/stdout"]
+        subprocess.run(command, stdout=log, check=True)
+    assert Path("log.txt").read_text() == "earlier\n" + expected
+    Path("loop").symlink_to("loop")
+    assert run(LINE, READINGS, "-o", "loop").refused("loop", "symbolic links")
+
+
+def test_no_threads_are_started_that_ctrl_c_could_crash(run, world, monkeypatch):
+    started = []
+    monkeypatch.setattr(threading.Thread, "start", started.append)
+    assert len(run(world[0], READINGS, "--radius").rows) == 2 and not started
+
+
+def test_places_pool_their_sites():
+    crowd, lone = np.linspace(0, 300, 30) + 0j, np.array([9000j])
+    place, share = solution.main_places(np.r_[lone, crowd], np.r_[0.4, np.full(30, 0.02)], reach=500)
+    assert place == pytest.approx([150, 9000j]) and share == pytest.approx([0.6, 0.4])
+
+
+def test_the_panels_follow_the_maps_shape():
+    for shown, stacked in ((np.array([0, 10 + 90j]), True), (np.array([0, 90 + 40j]), False)):
+        left, right = (axes.get_position() for axes in solution.new_figure(2, shown)[1])
+        assert (left.x0 == right.x0) == stacked
 
 
 def test_one_reading_equals_a_test_file_of_one(run):
@@ -89,9 +153,12 @@ def test_pictures_are_written_beside_the_answers(run, name, start):
     assert Path(name).read_bytes().startswith(start)
 
 
-def test_the_picture_shows_the_landing_point_in_km(world):
+def test_the_picture_shows_the_landing_point_the_shares_and_the_truth_in_km(world):
     locator, first = Locator().fit(world[0]), world[1][READING][:1]
-    axes = solution.map_figure(locator, first).axes[1]
+    axes = solution.map_figure(locator, first, np.array([2000 + 1000j])).axes[1]
+    (cross,) = (line for line in axes.lines if line.get_label() == "true position")
+    assert cross.get_xydata().tolist() == [[1, 2]]
+    assert 80 < sum(int(label.get_text()[:-1]) for label in axes.texts) <= 102
     (star,) = (line for line in axes.lines if line.get_label() == "landing point")
     assert star.get_xydata() == pytest.approx(locator.predict(first)[POSITION].to_numpy() / 1000)
     assert axes.get_aspect() == 1

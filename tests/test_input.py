@@ -1,8 +1,11 @@
 """Files as people save them: the same answer, a sensible one, or a refusal that names the cause."""
 
+import io
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import solution
@@ -39,7 +42,12 @@ SAVED_FORMS = {
     "title": lambda text: 'Hike "log, by elevation\n\n' + text,
     "title that names the columns": lambda text: "x y elevation direction of my hike\n" + text,
     "sep line": lambda text: "sep=;\n" + european(text),
-    "empty rows": lambda text: text.replace("\n", "\n\n,,,\n"),
+    "empty rows": lambda text: text.replace("\n", "\n\n") + ",,,\n",
+    "spaces and units": lambda text: each_line(lambda line: line + " 12")(
+        text.replace(",", " ").replace("on d", "on (m) d")
+    ),
+    "a note of two lines": each_line(lambda line: line + (",note" if "direction" in line else ',"a\nb"')),
+    "words that are no unit": lambda text: text.replace("elevation,direction", "elevation (GPS),direction (true)"),
     "trailing commas": each_line(lambda line: line + ",,"),
     "trailing commas under the header": each_line(lambda line: line if "direction" in line else line + ","),
     "case, spaces, units": lambda text: text.replace("elevation,direction", " Elevation (m) ,DIRECTION_deg"),
@@ -56,6 +64,120 @@ def test_saved_forms_give_the_clean_answers(run, form):
     assert clean.rows.shape == (2, 2)
     assert run(form(TRAIN), TEST) == clean
     assert run(TRAIN, form(TEST)) == clean
+
+
+def test_an_empty_row_between_readings_is_skipped_with_a_note(run):
+    result = run(LINE, READINGS.replace("90\n", "90\n,\n"))
+    assert result.out == run().out and "1 row(s) skipped as empty" in result.err and "line 3" in result.err
+
+
+def restated(table, title, size):
+    name = solution.split_title(title)[0]
+    return table.assign(**{name: table[name] / size}).rename(columns={name: title}) if name in table else table
+
+
+@pytest.mark.parametrize(
+    ("title", "size"),
+    [
+        ("x (km)", 1000),
+        ("y_km", 1000),
+        ("y [yd]", 0.9144),
+        ("elevation (ft)", 0.3048),
+        ("direction (rad)", 180 / np.pi),
+    ],
+)
+def test_stated_units_are_converted(run, title, size):
+    train, test = (pd.read_csv(io.StringIO(text)) for text in (TRAIN, TEST))
+    assert run(restated(train, title, size), restated(test, title, size)).rows == pytest.approx(
+        run(TRAIN, TEST).rows, abs=1
+    )
+
+
+@pytest.mark.parametrize(
+    ("in_train", "in_test"),
+    [
+        (("elevation (ft MSL)", 0.3048), ("elevation (ft)", 0.3048)),
+        (("elevation (m)", 1), ("elevation (ft)", 0.3048)),
+        (("elevation", 1), ("elevation (ft)", 0.3048)),
+        (("elevation (ft)", 0.3048), ("elevation", 0.3048)),
+        (("elevation (ft)", 0.3048), ("elevation", 1)),
+    ],
+)
+def test_the_two_files_may_state_their_elevations_differently(run, example, in_train, in_test):
+    train, test = example[0], example[1][:400]
+    answer = run(restated(train, *in_train), restated(test, *in_test)).rows
+    assert np.median(abs(answer - run(train, test).rows)) < 50
+
+
+def test_a_typed_reading_is_in_the_training_files_unit(run):
+    feet = LINE.replace("elevation", "elevation (ft)")
+    assert run(feet, None, "--reading", "20", "90").out == run(feet, "elevation (ft),direction\n20,90\n").out
+
+
+SLIPS = {
+    "radians": lambda table: table.assign(direction=np.radians(table["direction"])),
+    "mils": lambda table: table.assign(direction=table["direction"] * 160 // 9),
+    "elevations are in feet": lambda table: table.assign(elevation=table["elevation"] // 0.3048),
+    "training elevations are in feet": lambda table: table.assign(elevation=table["elevation"] * 0.3048),
+    "too high": lambda table: table.assign(elevation=table["elevation"] + 1000),
+    "too low": lambda table: table.assign(elevation=table["elevation"] - 60),
+}
+
+
+@pytest.mark.parametrize("cause", SLIPS)
+def test_a_test_file_that_does_not_fit_is_refused_by_both_scripts(run, walk, example, cause):
+    train, test, hikes = example
+    assert run(train, SLIPS[cause](test)).refused("test.csv", cause)
+    assert walk(train, SLIPS[cause](test.assign(track=test.index // 8))).refused("test.csv", cause)
+    assert walk(train, SLIPS[cause](hikes)).refused("test.csv") or "too low" in cause or "training" in cause
+
+
+def test_readings_all_off_the_map_are_refused_whatever_the_cause(run, example):
+    assert run(example[0], example[1].assign(elevation=7000)).refused("do not fit")
+
+
+def test_readings_from_one_part_of_the_map_are_no_misfit(run, example):
+    train, test, _ = example
+    for part in (test[test["elevation"] < 60], test[test["elevation"] > 130], test[test["y"] < -45_000]):
+        assert len(run(train, part).rows) == len(part)
+
+
+@pytest.mark.parametrize(("rows", "east"), [(1, 5e5), (20, 5e5), (70, 5e5), (70, 20_000)])
+def test_rows_without_a_fix_are_left_out_with_a_note(run, walk, example, rows, east):
+    train, test, hikes = example
+    train = train.assign(x=train["x"] + east, y=train["y"] + (6e6 if east > 1e5 else 20_000))
+    spoilt = pd.concat([train, test[:rows].assign(x=0, y=0)])
+    for script, readings in ((run, test[:50]), (walk, hikes[:8])):
+        result = script(spoilt, readings)
+        assert result.out == script(train, readings).out and f"{rows} row(s) without a GPS fix" in result.err
+
+
+def test_degrees_are_refused_despite_a_row_without_a_fix(run, example):
+    degrees = example[0].assign(x=example[0]["x"] / 2e4 + 18, y=example[0]["y"] / 2e4 + 63)
+    for train in (degrees, degrees.assign(x=degrees["x"] / 99, y=degrees["y"] / 99)[:4]):
+        assert run(pd.concat([train, train[:1].assign(x=0, y=0)])).refused("train.csv", "longitude", "metres")
+
+
+def test_a_small_room_is_in_metres(run):
+    room = "x (m),y (m),elevation,direction\n" + "".join(
+        f"{i / 4 + 20},{i % 7 + 30},{20 + i / 4},90\n" for i in range(60)
+    )
+    assert run(room).rows.shape == (2, 2)
+
+
+def test_twins_do_not_pile_up_in_one_leaf_of_the_tree():
+    tree = solution.tree_of(np.full(1000, 6e6 + 5e5j))
+    assert tree.size > 1000 / tree.leafsize and np.ptp(tree.data, axis=0).max() < 1e-3
+
+
+def test_memory_follows_the_columns_used(tmp_path):
+    header = "x,y,elevation,direction" + "".join(f",extra{i}" for i in range(2000))
+    (tmp_path / "wide.csv").write_text(header + "\n1,2,3,4" * 20_000)
+    tracemalloc.start()
+    table = solution.read_table(tmp_path / "wide.csv", ["x", "y"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(table.rows) == 20_000 and peak < 10e6  # a full grid of pointers would take 320 MB
 
 
 def test_a_blank_training_cell_is_left_out_and_reported(run):
@@ -125,7 +247,15 @@ RADIANS = "x,y,elevation,direction\n" + "".join(f"{100 * i},0,{i},1.57\n" for i 
         (b"PK\x03\x04\x14\x00\x00\x00\xff", READINGS, ["train.csv", "binary"]),
         ("x,y,elevation,direction\n18.01,59.3,10,90\n18.02,59.31,20,90\n", READINGS, ["train.csv", "metres"]),
         (RADIANS, READINGS, ["train.csv", "radians"]),
-        (LINE.replace("elevation", "elevation (m)"), "Elevation [ft],direction\n9,9\n", ["test.csv", "one unit"]),
+        (LINE, "Elevation [ft],direction\n9,9\n", ["test.csv", "unit", "both"]),
+        (LINE, "elevation,direction (mils)\n20,1600\n", ["test.csv", "direction (mils)", "degrees"]),
+        (LINE.replace("x,", "x (furlongs),"), READINGS, ["train.csv", "furlongs", "metres"]),
+        (LINE.replace("x,", "x (100 m),"), READINGS, ["train.csv", "100 m", "metres"]),
+        (LINE, "elevation direction local time\n20 90 12\n", ["test.csv", "line 2", "shift"]),
+        (LINE, 'note,elevation,direction\n"a\nb",20,90\nc,20,NW\n', ["line 4", "'NW'", "digits alone"]),
+        (LINE, 'elevation,direction,note\n20,90,"a\n30,90,b\n', ["test.csv", "line 2", "quote"]),
+        (LINE, "time,elevation,direction\n1,20,90\nEnd of log\n", ["test.csv", "line 3", "End of log"]),
+        (LINE, "elevation,direction\n20,90°\n".encode("cp1252"), ["test.csv", "line 2", "digits alone"]),
     ],
 )
 def test_refusals_name_the_cause_and_spoil_nothing(run, train, test, words):

@@ -6,7 +6,7 @@ import pytest
 
 import simulate
 import solution
-from conftest import ROOT, area
+from conftest import ROOT, area, misses
 from solution import POSITION, Locator
 
 
@@ -63,6 +63,7 @@ EXTRA_ROWS = {
     "wild elevation": lambda train: train[:1].assign(elevation=-9999),
     "wild position": lambda train: train[:1].assign(x=-6e6),
     "wild everything": lambda train: train[:1] * 0 - 9999,
+    "many wild elevations": lambda train: train[:40].assign(elevation=-9999, x=train["x"] + 1),
     "copies rounded otherwise": lambda train: train.round(),
 }
 
@@ -86,6 +87,26 @@ def test_circles_hold_nine_in_ten_and_beat_a_fixed_radius(world):
     assert answer["radius"].mean() < np.quantile(miss, inside)
 
 
+def test_circles_are_resized_for_a_model_that_is_too_sure_of_itself(world):
+    locator = Locator("classic", sigma=0.3, kappa=60).fit(world[0])
+    locator.set_params(sigma=4, kappa=4)  # the fitted settings count, not these
+    answer = locator.predict(world[1], radius=True)
+    assert locator.circle_share > 0.98
+    assert np.mean(misses(locator, world[1]) <= answer["radius"]) > 0.82
+
+
+def test_an_elevation_off_the_map_counts_as_blank(world):
+    locator, test = Locator().fit(world[0]), world[1][:5]
+    assert locator.predict(test.assign(elevation=9000)).equals(locator.predict(test.assign(elevation=np.nan)))
+
+
+def test_a_steady_log_gains_from_its_gaps():
+    train, test = simulate.simulate(20, steady=True)
+    blind = solution.learned_map(solution.survey_of(train), same_log=False).sites
+    landing = solution.posterior_mean(blind, test[solution.READING].to_numpy(float))
+    assert error(train, test) < 0.99 * solution.search_area(landing, solution.positions_of(test)).mean()
+
+
 def test_cross_validation_learns_nothing_from_shuffled_positions(world):
     train = world[0][:400].copy()
     train[POSITION] = np.random.default_rng(0).permutation(train[POSITION].to_numpy())
@@ -94,15 +115,6 @@ def test_cross_validation_learns_nothing_from_shuffled_positions(world):
     errors = solution.cross_validate(twins)
     assert len(errors) == 400
     assert errors.mean().idxmin() == "mean position"
-
-
-def test_notebook_interface_keeps_the_index_and_checks_its_input(world):
-    locator, test = Locator().fit(world[0]), world[1][:3].set_axis(list("abc"))
-    assert list(locator.predict(test).index) == list("abc")
-    with pytest.raises(ValueError, match="add direction"):
-        locator.predict(test[["elevation"]])
-    with pytest.raises(ValueError, match="within"):
-        locator.predict(test.assign(elevation=np.inf))
 
 
 def test_the_example_is_the_simulators_and_near_the_published_statistics():

@@ -1,0 +1,86 @@
+"""Locator in notebooks and among scikit-learn's tools."""
+
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone, is_regressor
+from sklearn.dummy import DummyRegressor
+from sklearn.exceptions import NotFittedError
+from sklearn.impute import SimpleImputer
+from sklearn.metrics import r2_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
+
+import solution
+from solution import POSITION, READING, InputError, Locator
+
+
+@pytest.fixture
+def rows(world):
+    return world[0][READING][:500], world[0][POSITION][:500]
+
+
+def test_tables_arrays_pipelines_and_pickles_give_the_same_answers(rows):
+    X, y = rows
+    expected = Locator().fit(X.join(y)).predict(X)
+    assert Locator().fit(X[READING[::-1]], y[POSITION[::-1]]).predict(X).equals(expected)
+    assert np.array_equal(Locator().fit(X.to_numpy(), y.to_numpy()).predict(X.to_numpy()), expected)
+    assert np.array_equal(make_pipeline(SimpleImputer(), Locator()).fit(X, y).predict(X), expected)
+    assert pickle.loads(pickle.dumps(Locator().fit(X, y))).predict(X).equals(expected)
+
+
+def test_parameters_clone_and_take_effect_at_fit(rows):
+    locator = clone(Locator("classic", sigma=3)).set_params(kappa=2)
+    assert is_regressor(locator) and locator.get_params()["sigma"] == 3
+    assert {*locator.fit(*rows).map.sites.spread, *locator.map.sites.concentration} == {3, 2}
+    locator.method = "learned"
+    assert "compass noise" in locator.fit(*rows).map.learned
+
+
+def test_score_and_model_selection(rows):
+    X, y = rows
+    locator = Locator().fit(X[:400], y[:400])
+    expected = r2_score(y[400:], locator.predict(X[400:]), multioutput="variance_weighted")
+    assert locator.score(X[400:], y[400:]) == pytest.approx(expected)
+    assert cross_val_score(Locator(), X, y)[-1] == pytest.approx(expected)
+    search = GridSearchCV(Locator("classic"), {"sigma": [0.01, 4, 900]}, error_score="raise").fit(X, y)
+    assert search.best_params_ == {"sigma": 4}
+
+
+def test_own_estimators_join_the_paired_comparison(rows):
+    train, mine = rows[0].join(rows[1]), {"dummy": DummyRegressor(), "again": Locator("classic")}
+    errors = solution.cross_validate(train, mine, methods=["classic"])
+    assert errors["dummy"].to_numpy() == pytest.approx(errors["mean position"].to_numpy())
+    assert errors["again"].to_numpy() == pytest.approx(errors["classic"].to_numpy())
+    with pytest.raises(InputError, match="taken"):
+        solution.cross_validate(train, {"classic": DummyRegressor()}, methods=["classic"])
+
+
+def test_the_index_is_kept(world):
+    test = world[1][:3].set_axis(list("abc"))
+    assert list(Locator().fit(world[0]).predict(test).index) == list("abc")
+
+
+def test_predicting_before_fitting_says_so(rows):
+    with pytest.raises(NotFittedError, match="call fit"):
+        Locator().predict(rows[0])
+
+
+@pytest.mark.parametrize(
+    ("call", "words"),
+    [
+        (lambda X, y: Locator().fit(X[["elevation"]], y), "add direction"),
+        (lambda X, y: Locator().fit(X.assign(elevation=np.inf), y), "within"),
+        (lambda X, y: Locator().fit(X.assign(direction="NW"), y), "must hold numbers"),
+        (lambda X, y: Locator().fit(X, y).predict(X.assign(elevation="high")), "must hold numbers"),
+        (lambda X, y: Locator().fit(X, y["x"].to_numpy()), "expected 2 columns"),
+        (lambda X, y: Locator().fit(X, y[1:]), "499 positions"),
+        (lambda X, y: Locator("magic").fit(X, y), "unknown method"),
+        (lambda X, y: Locator("classic", sigma=0).fit(X, y), "sigma"),
+        (lambda X, y: Locator().set_params(gamma=1), "gamma"),
+    ],
+)
+def test_bad_input_is_an_input_error(rows, call, words):
+    with pytest.raises(InputError, match=words):
+        call(*rows)

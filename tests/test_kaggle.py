@@ -1,0 +1,126 @@
+"""walks.py on a folder in Kaggle's layout."""
+
+import io
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import simulate_mall
+from walking import kaggle
+from walking.malls import Mall
+
+TEST, TRAIN = Path("mall/test/site0F1x20.txt"), Path("mall/train/site0")
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mall")
+    simulate_mall.write_mall(folder)
+    return folder
+
+
+@pytest.fixture
+def mall(original, walk):
+    shutil.copytree(original, "mall")
+    return lambda *options: walk(None, None, "mall", *options)
+
+
+def errors(result):
+    assert result.code == 0, result.err
+    answer, truth = pd.read_csv(io.StringIO(result.out)), pd.read_csv("mall/truth.csv")
+    assert answer.columns[:4].equals(truth.columns)
+    assert answer[kaggle.ID].equals(pd.read_csv("mall/sample_submission.csv")[kaggle.ID])
+    truth = truth.set_index(kaggle.ID).loc[answer[kaggle.ID]].reset_index()
+    return np.hypot(answer["x"] - truth["x"], answer["y"] - truth["y"]) + 15 * abs(answer["floor"] - truth["floor"])
+
+
+def without(kind, path):
+    path.write_text("".join(line for line in path.read_text().splitlines(True) if not re.search(kind, line)))
+
+
+def test_a_submission_in_the_samples_order_with_truth_and_a_picture(mall):
+    sample = pd.read_csv("mall/sample_submission.csv")
+    sample.sample(frac=1, random_state=0).to_csv("mall/sample_submission.csv", index=False)
+    result = mall("--truth", "mall/truth.csv", "--plot", "walks.svg", "--radius")
+    assert errors(result).mean() < 0.5 and "100.0% on the right floor" in result.err
+    assert result.out.startswith("site_path_timestamp,floor,x,y,radius\n")
+    assert "site0, floor -1" in Path("walks.svg").read_text()
+
+
+def test_damage_is_noted_and_every_id_is_answered(mall):
+    (TRAIN / "F1/site0F1x0.txt").write_bytes(bytes(range(256)) * 9)
+    (TRAIN / "F1/site0F1x1.txt").write_text("")
+    shutil.copytree(TRAIN / "B1", TRAIN / "LM")
+    (Path("mall/train/unused/F1")).mkdir(parents=True)
+    Path("mall/train/unused/F1/never.txt").write_text("damaged")
+    without("WIFI", TEST)
+    without("ACCEL|GYRO|ROTATION", TEST.with_name("site0F1x21.txt"))
+    TEST.with_name("site0F1x22.txt").write_text("")
+    result = mall()
+    assert errors(result)[:24].mean() < 1 and errors(result)[32:40].mean() < 6
+    for note in ("x0.txt: damaged", "x1.txt: damaged", "LM has no number", "x20.txt: no Wi-Fi", "x21.txt: no sensors"):
+        assert note in result.err
+    assert "never" not in result.err
+
+
+def test_it_runs_without_a_plan_or_with_a_broken_one(mall, monkeypatch):
+    Path("mall/metadata/site0/F1/geojson_map.json").write_text('{"features": []}')
+    shutil.rmtree("mall/metadata/site0/B1")
+    result = mall()
+    assert errors(result).median() < 1 and result.err.count("no usable floor plan") == 2
+    shutil.rmtree("mall/metadata")
+    monkeypatch.setitem(sys.modules, "shapely", None)
+    assert mall().out == result.out
+
+
+def test_scans_between_rows_count_from_where_they_were_made(original):
+    (site,) = kaggle.find_sites(original, None)
+    walks, plans = kaggle.read_site(site, [], map, iter)
+    mall, outing = Mall(walks[1:], plans), walks[0][1]
+    ends = outing._replace(times=outing.times[[0, 3]])
+    first, _ = mall.evidence(ends, mall.pedometer.strides(ends.motion, ends.times))
+    waypoints = mall.layout.waypoints
+    assert abs(np.average(waypoints.position, weights=first.seen[:, 0] ** 8) - outing.positions[0]) < 3
+
+
+@pytest.mark.parametrize(
+    ("spoil", "options", "words"),
+    [
+        (TEST.unlink, [], ["site0F1x20.txt", "needs this trace"]),
+        (lambda: TRAIN.rename(TRAIN.with_name("other")), [], ["site site0"]),
+        (lambda: shutil.rmtree("mall/train"), [], ["expected train/"]),
+        (Path("mall/sample_submission.csv").unlink, [], ["sample_submission.csv", "--cv"]),
+        (lambda: Path("mall/sample_submission.csv").write_text(simulate_mall.ID + "a_../b_1,0,0,0\n"), [], ["line 2"]),
+        (lambda: os.truncate(TEST, kaggle.MAX_TRACE_BYTES + 1), [], ["x20.txt", "100 MB"]),
+        (lambda: without("F1x20", Path("mall/truth.csv")), ["--truth", "mall/truth.csv"], ["truth.csv", "F1x20"]),
+        (list, ["-o", "mall/sample_submission.csv"], ["overwrite"]),
+        (list, ["-o", str(TEST)], ["overwrite"]),
+        (list, ["test.csv"], ["no test file"]),
+    ],
+)
+def test_refusals_come_before_any_trace_is_read(mall, monkeypatch, spoil, options, words):
+    monkeypatch.delattr(kaggle, "read_site")
+    spoil()
+    result = mall(*options)
+    assert result.refused(*words), result
+
+
+def test_cv_on_the_public_samples_layout_holds_out_whole_traces(mall, walk, monkeypatch):
+    for floor in simulate_mall.FLOORS:
+        shutil.copytree(f"mall/metadata/site0/{floor}", f"clone/data/site0/{floor}")
+        shutil.copytree(TRAIN / floor, f"clone/data/site0/{floor}/path_data_files")
+    sizes = []
+    monkeypatch.setattr(kaggle, "Mall", lambda walks, plans: sizes.append(len(walks)) or Mall(walks, plans))
+    result = walk(None, None, "clone", "--cv", "--plot", "cv.png")
+    assert sizes == [32] * 5 and not result.err and "40 traces" in result.out
+    assert float(re.search(r"site0 +([\d.]+) m", result.out)[1]) < 2 and "100.0% of traces" in result.out
+
+
+def test_floor_names():
+    assert [kaggle.level_of(name) for name in ("F1", "1F", "F2", "B1", "1B", "B2", "LM")] == [0, 0, 1, -1, -1, -2, None]

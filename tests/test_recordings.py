@@ -1,0 +1,98 @@
+"""Readings from hikes that the training rows did not record."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import simulate
+import solution
+from conftest import area, misses
+from solution import READING, Locator
+
+
+def split(seed, offset=12, known=10):
+    table = simulate.simulate_recordings(seed, 30, offset)
+    train, test = table[table["track"] < known], table[table["track"] >= 10]
+    return train, test[solution.tree_of(solution.positions_of(train)).query(test[solution.POSITION])[0] < 200]
+
+
+def learned(train):
+    survey = solution.survey_of(train)
+    sites = solution.learned_map(survey, same_log=False).sites
+    return sites, *solution.for_new_recording(sites, survey, train["track"].to_numpy())
+
+
+def test_naming_the_recordings_lowers_the_error_on_new_ones():
+    def error(train, test):
+        return area(Locator().fit(train).predict(test), test)
+
+    cases = [split(seed, known=3) for seed in range(4)]
+    assert np.mean([error(train, test) / error(train.drop(columns="track"), test) for train, test in cases]) < 0.95
+
+
+@pytest.mark.parametrize(("offset", "likeliest"), [(0, 0), (12, 3)])
+def test_drift_is_learned_from_how_recordings_differ(offset, likeliest):
+    rng, x, track = np.random.default_rng(0), np.arange(0, 60_000, 20.0), np.arange(3000) % 100
+    elevation = 100 + rng.normal(0, 1, 3000) + rng.normal(0, offset, 100)[track]
+    survey = solution.survey_of(pd.DataFrame({"x": x, "y": 0, "elevation": elevation, "direction": 90}))
+    level = solution.plain_sites(1j * x, 100 + 0 * x, np.pi / 2 + 0 * x, sigma=1, kappa=4)
+    drift, _ = solution.learn_differences(level, np.full((3000, 2), -1), survey, track)
+    assert drift.argmax() == likeliest and drift.max() > 0.4
+
+
+def test_copies_for_drift_keep_the_mass_and_widen_the_spread():
+    sites, _, drift = learned(split(0)[0])
+    copies = solution.drifted(sites, drift)
+    assert copies.mass.sum() == pytest.approx(sites.mass.sum(), rel=0.02)
+    variance, own = (np.average(some.spread**2, weights=some.mass.sum(axis=1)) for some in (copies, sites))
+    assert variance == pytest.approx(own + drift @ (solution.DRIFTS * np.median(sites.spread)) ** 2, rel=0.1)
+
+
+def test_oncoming_hikers_are_expected_if_recordings_go_both_ways():
+    def oncoming(train):
+        mass = learned(train)[1].mass
+        return mass.min(axis=1).sum() / mass.sum()
+
+    train = split(0, 30)[0]
+    assert oncoming(train) < 0.08
+    assert oncoming(train.assign(direction=train["direction"] + 180 * (train["track"] % 2))) > 0.3
+
+
+def test_a_trail_that_one_recording_took_counts_for_less():
+    train = split(0)[0]
+    far = train["track"] == 0
+    before, after, _ = learned(train.assign(x=train["x"] + 200_000 * far))
+    kept, alone = after.mass.sum(axis=1) / before.mass.sum(axis=1), before.position.imag > 100_000
+    assert np.median(kept[alone]) < 0.4 * np.median(kept[~alone])
+
+
+def test_too_few_recordings_change_nothing(world):
+    train, test = world
+    assert Locator().fit(train.assign(track=train.index % 2)).predict(test).equals(Locator().fit(train).predict(test))
+
+
+def test_circles_hold_nine_in_ten_of_new_recordings():
+    inside = []
+    for train, test in map(split, range(3)):
+        test = test[::5]
+        locator = Locator().fit(train)
+        inside.append(misses(locator, test) <= locator.predict(test[READING], radius=True)["radius"])
+    assert 0.85 < np.concatenate(inside).mean() < 0.96
+
+
+def test_cv_keeps_recordings_whole(run, monkeypatch):
+    train, trained, learn = split(0)[0], [], Locator.learn
+    monkeypatch.setattr(Locator, "learn", lambda self, points: trained.append(points) or learn(self, points))
+    assert "10 recordings" in run(train.assign(track="hike " + train["track"].astype(str)), None, "--cv").out
+    assert {size for points in trained for size in points.groupby("track").size()} == {110}
+
+
+def test_a_recording_named_on_its_first_row_only_is_whole(run):
+    train = split(0)[0]
+    assert run(train.assign(track=train["track"].where(~train["track"].duplicated()))).out == run(train).out
+
+
+def test_by_group_keeps_the_mean_and_gives_the_clustered_standard_error():
+    errors = pd.DataFrame({"miss": [1.0, 3, 10, 2, 2, 6]}, index=list("aabccc"))
+    grouped, sums = solution.by_group(errors)["miss"], np.array([4 - 8, 10 - 4, 10 - 12])
+    assert grouped.mean() == 4 and grouped.sem() == pytest.approx(np.sqrt(3 / 2 * np.sum(sums**2)) / 6)

@@ -1,0 +1,82 @@
+"""Pictures of decoded walks."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import solution
+from solution import Array, draw_lines, positions_of
+from walking.movement import previous_rows
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+MOST_PANELS = 12
+MOST_NAMED = 30  # walks in a panel; more names would hide the walks
+COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#8c510a"]
+
+
+class Panel(NamedTuple):
+    """One floor, or the whole map."""
+
+    title: str
+    rows: Array  # which answers lie on it
+    known: Array  # training positions
+    walls: list[Array]
+
+
+def draw_walks(axes: Axes, answer: pd.DataFrame, rows: Array, unit: float) -> None:
+    """Each walk in a colour, with a square at its end and, around that, the circle of its doubt."""
+    from matplotlib.collections import EllipseCollection
+
+    position, previous = positions_of(answer) / unit, previous_rows(answer)
+    walk, joined = pd.factorize(answer["track"])[0], rows & (previous >= 0) & rows[previous]
+    ends = rows & ~np.isin(np.arange(len(answer)), previous)
+    for index, colour in enumerate(COLOURS):
+        mine = walk % len(COLOURS) == index
+        steps = np.c_[position[previous], position][mine & joined]
+        draw_lines(axes, steps, color=colour, linewidth=1.2, marker=".", markersize=3)
+        end, width = solution.coordinates(position[mine & ends]), 2 * answer["radius"].to_numpy()[mine & ends] / unit
+        axes.plot(*end.T, "s", color=colour, markersize=4, markeredgewidth=0)
+        style = {"facecolors": "none", "edgecolors": colour, "alpha": np.clip(12 / (ends.sum() + 1), 0.08, 0.6)}
+        circles = EllipseCollection(width, width, 0, units="xy", offsets=end, offset_transform=axes.transData, **style)
+        axes.add_collection(circles, autolim=False)
+    for row in np.flatnonzero(ends) if ends.sum() <= MOST_NAMED else []:
+        name, place = str(answer["track"].iloc[row])[-8:], (position[row].imag, position[row].real)
+        colour = COLOURS[walk[row] % len(COLOURS)]
+        axes.annotate(name, place, (4, 4), textcoords="offset points", fontsize=7, color=colour, parse_math=False)
+
+
+def walks_figure(answer: pd.DataFrame, truth: Array | None, panels: list[Panel]) -> Figure:
+    """`answer` has track, x, y and radius, in the order of time within a walk."""
+    from matplotlib.lines import Line2D
+
+    position = positions_of(answer)
+    shown = np.concatenate([position[panels[0].rows], panels[0].known, *panels[0].walls])
+    unit, name = (1000, "km") if np.ptp(solution.coordinates(shown), axis=0).max() > 2000 else (1, "m")
+    figure, all_axes = solution.new_figure(min(len(panels), MOST_PANELS), shown)
+    for axes, panel in zip(all_axes, panels, strict=False):
+        axes.plot(*solution.coordinates(panel.known / unit).T, ".", color="0.8", markersize=2, rasterized=True)
+        for wall in panel.walls:
+            draw_lines(axes, wall[None] / unit, color="0.6", linewidth=0.5)
+        if truth is not None:
+            draw_lines(axes, np.c_[position, truth][panel.rows] / unit, color="0.2", linewidth=0.4, alpha=0.5)
+            axes.plot(*solution.coordinates(truth[panel.rows] / unit).T, "kx", markersize=3, markeredgewidth=0.5)
+        draw_walks(axes, answer, panel.rows, unit)
+        axes.set_title(panel.title, parse_math=False)
+        axes.set(xlabel=f"x ({name})", ylabel=f"y ({name})")
+    if len(panels) > MOST_PANELS:
+        figure.suptitle(f"The first {MOST_PANELS} of {len(panels)} floors")
+    keys = [
+        Line2D([], [], color="0.2", marker=".", label="a walk"),
+        Line2D([], [], color="0.2", marker="s", linestyle="", label="its end"),
+        Line2D([], [], color="0.2", marker="o", linestyle="", fillstyle="none", label="90% circle at its end"),
+    ]
+    if truth is not None:
+        keys.append(Line2D([], [], color="k", marker="x", linestyle="", label="true position"))
+    figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
+    return figure
