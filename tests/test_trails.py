@@ -5,9 +5,8 @@ import pandas as pd
 import pytest
 
 import simulate
-import solution
 from conftest import misses
-from walking import WalkLocator, trails
+from walking import WalkLocator
 
 
 @pytest.fixture(scope="module")
@@ -118,14 +117,6 @@ def test_circles_hold_most_walkers_and_are_large_for_the_lost(locator, hikes):
     sure, lost = (locator.predict(test, radius=True)["radius"] for test in (hikes, hikes.assign(track=hikes.index)))
     assert 0.85 < np.mean(misses(locator, hikes) <= sure) < 0.98
     assert sure.median() < 200 and lost.median() > 10_000
-
-
-def test_recordings_are_levelled():
-    high, level = (simulate.simulate_recordings(0, 12, offset) for offset in (10, 0))
-    true = (high["elevation"] - level["elevation"]).groupby(high["track"]).mean()
-    assert (
-        np.std(trails.recording_offsets(solution.survey_of(high), high["track"].to_numpy()) - true) < 0.3 * true.std()
-    )
 
 
 def test_a_new_altimeters_offset_is_summed_over():

@@ -6,11 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import diags
-from scipy.sparse.linalg import spsolve
+from scipy.sparse import csr_array
 
 import solution
-from solution import DRIFTS, READING, Array, Sites, Survey
+from solution import DRIFTS, READING, Array, Sites
 from walking.decoder import Evidence, Walk, Waypoints
 from walking.movement import Mover, learn_gait, pooling, stations
 from walking.tables import Log
@@ -28,27 +27,6 @@ OFFSET_KEPT = 0.6  # chance that the offset holds from call to call: the weather
 SAME_LOG_DRIFT = np.array([0.96, 0.02, 0.01, 0.005, 0.005, 0])  # the chance of each of DRIFTS, without recordings
 
 
-def recording_offsets(survey: Survey, recording: Array) -> Array:
-    """How high each recording's altimeter reads, by robust least squares where recordings overlap."""
-    other = survey.neighbours
-    close = abs(survey.position[other] - survey.position[:, None]) < 2 * survey.spacing
-    close &= (recording[other] != recording[:, None]) & (
-        np.cos(survey.compass[other] - survey.compass[:, None]) ** 2 > 0.7
-    )
-    point = np.flatnonzero(close.any(axis=1))
-    other, member = other[point, close[point].argmax(axis=1)], pooling(recording, np.ones(len(recording))).T.tocsr()
-    pairs, gap = member[point] - member[other], survey.elevation[point] - survey.elevation[other]
-    offset = np.zeros(pairs.shape[1])
-    for _ in range(8 if len(point) else 0):
-        miss = gap - pairs @ offset
-        weight = 1 / (1 + (miss / (3 * np.median(abs(miss)) + survey.resolution)) ** 2)
-        # Three imagined meetings with a true altimeter keep a recording that meets few others in place.
-        offset = spsolve(
-            (pairs.T @ diags(weight) @ pairs + diags(np.full(len(offset), 3.0))).tocsc(), pairs.T @ (weight * gap)
-        )
-    return offset
-
-
 def pooled(sites: Sites, grain: float) -> Sites:
     """One site for each square, band of elevation and sector of bearing."""
     keys = [np.round(sites.position / grain), np.round(sites.elevation / (4 * np.median(sites.spread)))]
@@ -56,8 +34,7 @@ def pooled(sites: Sites, grain: float) -> Sites:
     group = pd.MultiIndex.from_arrays([pd.factorize(key)[0] for key in [*keys, sector]]).factorize()[0]
     flipped = np.cos(sites.bearing - sector * np.pi / 4) < 0
     mass = sites.mass.sum(axis=1) + 1e-12
-    mean = pooling(group, mass / np.bincount(group, mass)[group]).astype(float)
-    mean = diags(1 / (mean @ np.ones(len(mass)))) @ mean  # exactly a mean, or far-off coordinates would shift
+    mean = csr_array((mass / np.bincount(group, mass)[group], (group, np.arange(len(mass)))))
     elevation, forward = mean @ sites.elevation, mean @ np.exp(1j * (sites.bearing + np.pi * flipped))
     return Sites(
         position=mean @ sites.position,
@@ -85,13 +62,10 @@ class Trails:
         self.points, self.gait = solution.training_points(train.rows), learn_gait(train.rows)
         points = solution.without_echoes(self.points)
         survey = solution.survey_of(points)
+        sites, drift = solution.learned_map(survey, same_log=False).sites, SAME_LOG_DRIFT
         if "track" in points:
-            recording = points["track"].to_numpy()
-            level = survey.elevation - recording_offsets(survey, recording)[recording]
-            levelled = solution.survey_of(points.assign(elevation=level))._replace(resolution=survey.resolution)
-            sites, drift = solution.for_new_recording(solution.learned_map(levelled, False).sites, survey, recording)
-        else:
-            sites, drift = solution.learned_map(survey, same_log=False).sites, SAME_LOG_DRIFT
+            sites, drift = solution.for_new_recording(sites, survey, points["track"].to_numpy())
+            drift = (drift + 1 / len(drift)) / 2  # a walk pays for a rare offset only once, so rule none out
         grain = survey.spacing / CELLS_PER_SPACING
         while len((few := pooled(sites, grain)).position) > MOST_WAYPOINTS and grain < np.ptp(abs(sites.position)):
             grain *= 2
