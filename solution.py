@@ -20,7 +20,6 @@ cross-validation. Everything after those is input and output.
 from __future__ import annotations
 
 import argparse
-import atexit
 import csv
 import gc
 import io
@@ -84,14 +83,17 @@ def log_elevation_likelihood(sites: Sites, elevation: Array) -> Array:
 
 def compass_likelihood(cosine: Array, concentration: Array) -> Array:
     """Von Mises noise on twice the angle between compass and trail: a trail looks the same both ways."""
-    return np.exp(np.maximum(2 * concentration * (cosine**2 - 1), UNDERFLOW)) / i0e(concentration)
+    log = (cosine**2 - 1) * (2 * concentration)  # cos 2a - 1 = 2 (cos^2 a - 1)
+    log -= np.log(i0e(concentration))
+    return np.exp(np.maximum(log, UNDERFLOW, out=log), out=log)
 
 
 def bearing_weight(sites: Sites, degrees: Array) -> Array:
     """(bearings, sites): the compass's likelihood, times the prior mass for the way the hiker faces."""
     angle = np.radians(degrees)
     cosine = np.c_[np.cos(angle), np.sin(angle)] @ [np.cos(sites.bearing), np.sin(sites.bearing)]
-    weight = compass_likelihood(cosine, sites.concentration) + sites.stray
+    weight = compass_likelihood(cosine, sites.concentration)
+    weight += sites.stray
     weight *= np.where(cosine > 0, *sites.mass.T)
     weight[np.isnan(angle)] = sites.mass.mean(axis=1) * (1 + sites.stray)
     return weight
@@ -678,7 +680,7 @@ def posterior_mean(sites: Sites, readings: Array, progress: Progress = iter) -> 
     elevations with their bearings are one matrix product, and each reading is a look-up.
     """
     sites, landing = sites.take(np.argsort(sites.elevation, kind="stable")), np.zeros(len(readings), complex)
-    order, block = np.argsort(readings[:, 0]), 32
+    order, block = np.argsort(readings[:, 0]), 64
     firsts = np.unique(readings[order, 0], return_index=True)[1]
     for rows in progress(np.split(order, firsts[block::block]) if len(order) else []):
         (levels, level), (bearings, way) = (np.unique(part, return_inverse=True) for part in readings[rows].T)
@@ -1205,8 +1207,8 @@ def sheet_of(rows: list[tuple[int, list[str]]], header: Header) -> Sheet:
     return Sheet(header, lines[held > 0], skipped, *cells, texts)
 
 
-def read_sheet(path: Path, required: list[str], column_of: Callable[[str], Column], bare: bool = False) -> Sheet:
-    """`bare`: the file may be our own output, which has no header."""
+def read_sheet(path: Path, required: list[str], column_of: Callable[[str], Column], bare: Sequence[str] = ()) -> Sheet:
+    """`bare` names the first columns of a file that is our own output, which has no header."""
     with open(path, "rb") as file:
         size = os.path.getsize(path)  # 0 for a pipe
         if size > MAX_FILE_BYTES or len(raw := file.read(size or MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
@@ -1216,8 +1218,8 @@ def read_sheet(path: Path, required: list[str], column_of: Callable[[str], Colum
     top = list(islice(text, 50))
     if any("\0" in line for line in top):
         raise InputError("expected CSV text, found binary data; unzip it, or save it as CSV in UTF-8")
-    if bare and top and len(first := top[0].split()) >= len(required) and all(map(NUMBER.fullmatch, first)):
-        header = Header(0, " ", [Column(name) for name in required + [""] * (len(first) - len(required))])
+    if bare and top and len(first := top[0].split()) >= len(bare) and all(map(NUMBER.fullmatch, first)):
+        header = Header(0, " ", [Column(name) for name in [*bare, *[""] * (len(first) - len(bare))]])
     else:
         header = find_header([line[: csv.field_size_limit()] for line in top], required, column_of)
     names = pd.Index([column.name for column in header.columns if column.name])
@@ -1294,7 +1296,7 @@ def table_of(path: Path, sheet: Sheet, rows: pd.DataFrame) -> Table:
     return Table(path, rows, dict(sheet.header.columns).get("elevation"), sheet.skipped)
 
 
-def read_table(path: Path, required: list[str], optional: Sequence[str] = (), bare: bool = False) -> Table:
+def read_table(path: Path, required: list[str], optional: Sequence[str] = (), bare: Sequence[str] = ()) -> Table:
     with naming(path):
         names = [*required, *optional]
         sheet = read_sheet(path, required, lambda title: contest_column(title, names), bare)
@@ -1646,7 +1648,7 @@ def solve(argv: Sequence[str] | None) -> Outcome:
         test = Table("--reading", pd.DataFrame(typed, np.arange(len(typed)) + 1, READING), None, np.zeros(0))
     truth = None
     if args.truth:
-        truth = positions_of(truth_for(read_table(args.truth, POSITION, bare=True), len(test.rows), POSITION))
+        truth = positions_of(truth_for(read_table(args.truth, POSITION, bare=POSITION), len(test.rows), POSITION))
     with naming(train.path):
         locator = Locator(args.method, progress=progress_bar).fit(train.rows)
     with naming(test.path):
@@ -1667,7 +1669,7 @@ def solve(argv: Sequence[str] | None) -> Outcome:
 
 def main(argv: Sequence[str] | None = None, job: Callable[[Sequence[str] | None], Outcome] = solve) -> int:
     """Run a job and deliver its outcome. Whatever the user can mend becomes one line on stderr."""
-    atexit.register(gc.freeze)  # collecting the libraries' objects at exit is a tenth of a short run
+    gc.freeze()  # or the collector would keep going through the libraries' objects, at exit too
     try:
         text, files, notes = job(argv)
         write_files(files)

@@ -12,7 +12,7 @@ try:
     from threadpoolctl import threadpool_limits
 
     import solution
-    from solution import POSITION, READING, InputError, Outcome, naming, picture, positions_of, progress_bar
+    from solution import READING, InputError, Outcome, naming, picture, positions_of, progress_bar
     from walking import WalkLocator, cross_validate, kaggle, reports
     from walking.building import Building, floors_of
     from walking.locator import ground_for
@@ -32,7 +32,7 @@ examples:
 
 
 def compare_table(args: argparse.Namespace) -> Outcome:
-    table, train = read_log(args.train, POSITION)
+    table, train = read_log(args.train, placed=True)
     with naming(args.train):
         errors = cross_validate(train, progress_bar)
     methods = errors.drop(columns="right floor", errors="ignore")
@@ -45,18 +45,20 @@ def compare_table(args: argparse.Namespace) -> Outcome:
 
 
 def locate_table(args: argparse.Namespace) -> Outcome:
-    (train_table, train), (test_table, test) = read_log(args.train, POSITION), read_log(args.test, [])
+    (train_table, train), (test_table, test) = read_log(args.train, placed=True), read_log(args.test, placed=False)
     if set(READING) <= set(train.rows) & set(test.rows):
         train_table, test_table = solution.in_one_unit(train_table, test_table)
         train, test = train._replace(rows=train_table.rows), test._replace(rows=test_table.rows)
-    columns = POSITION + ["floor"] * ("floor" in train.rows)
-    truth = None
-    if args.truth:
-        truth = solution.truth_for(read_log(args.truth, columns, bare=True)[0], len(test.rows), columns)
     with naming(args.train):
         locator = WalkLocator(progress_bar).fit(train)
     with naming(args.test):
-        answer, ground = locator.predict(test, radius=True), locator.ground(test)
+        ground = locator.ground(test)
+    columns, truth = locator.columns(ground), None
+    if args.truth:
+        table = read_log(args.truth, placed=True, bare=columns)[0]
+        truth = solution.truth_for(table, len(test.rows), [name for name in columns if name in table.rows])
+    with naming(args.test):
+        answer = locator.predict(test, radius=True)
 
     printed = answer if args.radius else answer[columns]
     notes = reports.training_notes(train_table, train, isinstance(ground, Building))
@@ -65,7 +67,7 @@ def locate_table(args: argparse.Namespace) -> Outcome:
     if truth is not None:
         notes.append(reports.truth_report(printed, truth))
     if args.plot:
-        known, floor = positions_of(locator.train.rows), floors_of(locator.train.rows)
+        known, floor = positions_of(locator.train.rows), floors_of(locator.train.rows[columns])
         panels = [
             Panel(
                 f"Floor {level}" if "floor" in answer else "Decoded walks",

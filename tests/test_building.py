@@ -103,6 +103,12 @@ def test_a_flat_and_a_campus(side, routers):
     assert misses(WalkLocator().fit(table[:300]), table[300:]).mean() < 1.1 * neighbours_miss(table[:300], table[300:])
 
 
+def test_unrelated_scans_under_one_track_are_answered_as_alone():
+    table = simulate.simulate_survey(2, 340, side=300, floors=1, routers=500)
+    locator, test = WalkLocator().fit(table[:300]), table[300:]
+    assert misses(locator, test.assign(track=1)).mean() < 1.1 * misses(locator, test).mean()
+
+
 def test_a_phone_that_reads_low_loses_little(survey):
     locator, _, test = survey
     low = test.copy()

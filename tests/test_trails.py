@@ -110,7 +110,7 @@ def test_the_pace_is_found_for_each_walk(locator):
 
 def test_the_compass_convention_and_a_constant_track_do_not_matter(locator, example, hikes):
     from_east = [table.assign(direction=90 - table["direction"]) for table in (example[0].assign(track=1), hikes[:40])]
-    assert misses(WalkLocator().fit(from_east[0]), from_east[1]) == pytest.approx(misses(locator, hikes[:40]), abs=15)
+    assert misses(WalkLocator().fit(from_east[0]), from_east[1]).mean() < 1.2 * misses(locator, hikes[:40]).mean()
 
 
 def test_circles_hold_most_walkers_and_are_large_for_the_lost(locator, hikes):

@@ -73,6 +73,16 @@ def test_floors_print_and_ujis_columns_are_read(walk):
     assert "0.00 m with 15 m" in walk(table[:100], table[100:], "--truth", "answer.txt").err
 
 
+def test_positions_in_a_test_file_and_floors_on_trails_are_ignored(walk):
+    assert walk(SCANS, "x,floor," + ASKED.replace("\n-", "\n?,?,-")) == walk(SCANS, ASKED)
+    assert walk(LINE.replace("n\n", "n,floor\n").replace("90", "90,3"), WALK) == walk(LINE, WALK)
+
+
+def test_a_row_of_blanks_among_single_scans_is_a_scan(walk):
+    rows = walk(SCANS, ASKED.replace(",\n", ",\n,,\n")).rows
+    assert rows[[0, 2]] == pytest.approx(walk(SCANS, ASKED).rows)
+
+
 def test_longitude_beside_x_is_ignored(walk):
     assert walk(SCANS.replace("\n", ",longitude (deg)\n", 1), ASKED) == walk(SCANS, ASKED)
 
@@ -81,7 +91,7 @@ def test_a_wide_blank_table_costs_far_under_fifty_bytes_a_cell(tmp_path):
     header = "x,y" + "".join(f",wifi_{i}" for i in range(1000))
     (tmp_path / "wide.csv").write_text(header + ("\n1,2" + ",-50" * 10 + "," * 990) * 2000)
     tracemalloc.start()
-    _, log = read_log(tmp_path / "wide.csv", ["x", "y"])
+    _, log = read_log(tmp_path / "wide.csv", placed=True)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert log.strengths.nnz == 20_000 and peak < 5 * 2000 * 1000

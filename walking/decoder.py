@@ -11,7 +11,7 @@ import pandas as pd
 
 from solution import Array
 
-NARROWEST_BEAM, WIDEST_BEAM = 150, 1500
+NARROWEST_BEAM, WIDEST_BEAM = 250, 1500
 BEAM_SHARE = 0.99  # of the belief, between those widths
 HOPELESS = 0.01  # a style this much less likely than the best is dropped
 WINDOW, LAG = 96, 32  # rows kept in memory, and the later rows that every answer sees at least

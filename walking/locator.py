@@ -11,7 +11,7 @@ import solution
 from solution import POSITION, READING, Array, InputError, Progress, positions_of
 from walking.building import Building, groups_of
 from walking.decoder import Walk, answers
-from walking.tables import Log, log_of
+from walking.tables import PLACE, Log, log_of
 from walking.trails import Trails
 
 FLOOR_PENALTY = 15  # metres for each floor missed, as on Kaggle
@@ -38,7 +38,7 @@ def placed(train: Log) -> Array:
     """The training rows with a position that can be used."""
     if missing := [name for name in POSITION if name not in train.rows]:
         raise InputError(f"expected columns x, y; add {', '.join(missing)}")
-    keep = train.rows.filter([*POSITION, "floor"]).notna().all(axis=1).to_numpy(copy=True)
+    keep = train.rows.filter(PLACE if is_indoors(train) else POSITION).notna().all(axis=1).to_numpy(copy=True)
     if not keep.any():
         raise InputError("no row has a position; add at least one")
     keep[keep] = ~solution.without_fix(positions_of(train.rows[keep]), np.zeros(keep.sum()))
@@ -64,6 +64,9 @@ class WalkLocator:
             self.grounds[kind] = kind(self.train)
         return self.grounds[kind]
 
+    def columns(self, ground: Trails | Building) -> list[str]:
+        return PLACE if isinstance(ground, Building) and "floor" in self.train.rows else POSITION
+
     def predict(self, test: pd.DataFrame | Log, radius: bool = False) -> pd.DataFrame:
         """x and y, `floor` if the training rows had one, and `radius` if asked for, indexed like `test`."""
         ground, rows = self.ground(log := log_of(test)), log.rows
@@ -82,7 +85,7 @@ class WalkLocator:
                 yield walk
 
         answer = answers(walks()).iloc[answer_of].set_axis(rows.index)
-        return answer[POSITION + ["floor"] * ("floor" in self.train.rows) + ["radius"] * radius]
+        return answer[[*self.columns(ground), "radius"] if radius else self.columns(ground)]
 
 
 def misses(answer: pd.DataFrame, truth: pd.DataFrame) -> Array:

@@ -18,12 +18,13 @@ from walking.decoder import Moves, Style, Waypoints
 
 CELLS_PER_MOVE = 7  # waypoints are pooled this finely for a move, so a long one costs no more than a short one
 DISTANCE_NOISE = 0.13  # of a reported distance against the straight line, as a share of it
-SHORTCUT = 0.03  # weight of ending well short of the distance walked: a loop or a U-turn
+SHORTCUT = 0.015  # weight of ending well short of the distance walked: a loop or a U-turn
 PACE_NOISE = 0.55  # standard deviation of the logarithm of a move that nobody measured
 BACKWARD = 0.02  # weight of a move that goes against a compass reading
 COMPASS_LEADS = 0.8  # prior chance that a walker's compass shows the way of travel, not just the trail's line
 JUMP = 1e-5  # chance that a move is wrong, or crosses a gap in the map
 GAP = 0.2  # chance that a walk's one unmeasured move is a long break; each of many is far less likely to be
+UNRELATED = 0.1  # prior weight of a walk without measured moves being no walk, against that of one pace
 THROUGH_WALL = 0.1  # weight of a move whose straight line crosses a shop
 HEADING_ERRORS = np.array([-1.2, 0, 1.2])  # three equal guesses with the mean and variance of a normal law
 STAIRS = 0.02  # weight of a move that changes floor
@@ -242,6 +243,9 @@ class Mover:
             length = pace if unmeasured[row] else float(strides.distance[row])
             return self.by_length(beam, length, not unmeasured[row], facing[row - 1 : row + 1])
 
+        def nowhere(row: int, beam: Array) -> Moves:
+            return [coo_array((len(self.waypoints.prior), len(beam)), dtype=np.float32)]
+
         paces = paces if unmeasured[1:].any() else paces[:1]
         turns = [0.0] if np.isnan(offset[1:]).all() else [*{*(bias * HEADING_ERRORS)}]
         compasses = [(1.0, unknown)]
@@ -249,7 +253,10 @@ class Mover:
             compasses = [(COMPASS_LEADS, facing), (1 - COMPASS_LEADS, unknown)]
         jumps = JUMP + GAP * unmeasured / max(unmeasured[1:].sum(), 1) ** 3
         choices = product(paces, turns, compasses)
-        return [Style(chance, partial(moves, pace, turn, compass), jumps) for pace, turn, (chance, compass) in choices]
+        styles = [Style(chance, partial(moves, pace, turn, way), jumps) for pace, turn, (chance, way) in choices]
+        if len(offset) > 1 and unmeasured[1:].all():  # rows under one name may also have nothing to do with each other
+            styles.append(Style(UNRELATED, nowhere, np.ones(len(offset))))
+        return styles
 
 
 def towards(way: Array, apart: Array, compass: complex) -> Array | float:

@@ -26,6 +26,7 @@ EXCUSE, BENEFIT = 0.7, 2.0  # what doubt of the map adds to the cosine distance,
 USUAL_SAMENESS, USUAL_COMPANY = 0.3, 6.0  # of the errors in a walk, and its scans, if there are no walks to tell
 TILE = 512  # spots that share a list of access points, so that memory does not grow as spots times all of them
 TUNING_SCANS, TUNING_SPOTS = 300, 600
+FEWEST_GROUPS = 10  # to hold some out
 
 
 class Scans(NamedTuple):
@@ -233,7 +234,7 @@ class Radio:
     def __init__(self, known: Fingerprints, group: Array, gap: float, position: Array, floor: Array) -> None:
         shape = usual = Shape(cell=gap / 3, length=5 * gap, nugget=0.25, decibels=16)
         self.weights, self.sameness, self.company = USUAL_WEIGHTS, USUAL_SAMENESS, USUAL_COMPANY
-        if group.max() >= 2 * solution.FOLDS:
+        if group.max() + 1 >= FEWEST_GROUPS:
             trials = trials_of(known, group, gap)
             places = sum(trial.truth.max() + 1 for trial in trials)
 

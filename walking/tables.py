@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +15,8 @@ import solution
 from solution import POSITION, READING, Array, Column, InputError, Table
 from walking.movement import column, previous_rows
 
-NUMBERS = [*POSITION, "floor", *READING, "distance", "dx", "dy"]
+PLACE = [*POSITION, "floor"]
+NUMBERS = [*PLACE, *READING, "distance", "dx", "dy"]
 ALIASES = {"longitude": "x", "latitude": "y"}  # UJIIndoorLoc's names for metres; degrees are refused later
 MAC = re.compile(r"(?<![0-9a-f])[0-9a-f]{2}([:-])[0-9a-f]{2}(\1[0-9a-f]{2}){4}(?![0-9a-f])|^[0-9a-f]{12}$")
 NUMBERED = re.compile(r"(wap|mac|ap)[_ ]?\d+")
@@ -99,17 +101,28 @@ def log_of(table: pd.DataFrame | Log) -> Log:
     return Log(rows, csr_array(np.where(heard(strength), strength, 0).astype(np.float32)), points)
 
 
-def read_log(path: Path, required: list[str], bare: bool = False) -> tuple[Table, Log]:
+def read_log(path: Path, placed: bool, bare: Sequence[str] = ()) -> tuple[Table, Log]:
+    """`placed`: the rows must have positions. Otherwise any positions and floors are ignored."""
+
+    def read(aliased: bool) -> solution.Sheet:
+        def column_of(title: str) -> Column:
+            ignored = not placed and solution.split_title(title)[0] in PLACE
+            return Column("") if ignored else walk_column(title, aliased)
+
+        return solution.read_sheet(path, POSITION if placed else [], column_of, bare)
+
     with solution.naming(path):
         try:
-            sheet = solution.read_sheet(path, required, lambda title: walk_column(title, aliased=False), bare)
+            sheet = read(aliased=False)
         except InputError as fault:
             try:  # only a file that lacks x and y has its longitude and latitude read
-                sheet = solution.read_sheet(path, required, lambda title: walk_column(title, aliased=True))
+                sheet = read(aliased=True)
             except InputError:
                 raise fault from None
         numbers, names = solution.numbers_in(sheet), np.array([name for name, _ in sheet.header.columns])
-        rows, wifi = solution.frame_of(sheet, numbers, [*NUMBERS, "track"]), np.char.startswith(names, "wifi_")
+        if (wifi := np.char.startswith(names, "wifi_")).all():  # then a row of blanks is a scan that heard nothing
+            sheet = sheet._replace(lines=np.union1d(sheet.lines, sheet.skipped), skipped=sheet.skipped[:0])
+        rows = solution.frame_of(sheet, numbers, [*NUMBERS, "track"])
         check_rows(rows, "line")
     cells = np.flatnonzero(heard(numbers)[sheet.code] & wifi[sheet.column])
     where = np.searchsorted(sheet.lines, sheet.line[cells]), (wifi.cumsum() - 1)[sheet.column[cells]]

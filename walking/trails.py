@@ -21,7 +21,7 @@ PACES = (25, 90, 320, 1200)  # metres between calls, for a walk that does not sa
 WILD = 0.03  # evidence that no waypoint falls below, so that a walk outlives a wild reading or a wrong map
 WRONG_WAY = 0.8  # share of the traffic that ignores the usual direction; once a walker does, every row does
 FRESH = 3  # grains of distance after which a reading counts in full
-REST = 0.15  # chance that a call without a distance is made from where the last one was
+REST = 0.02  # odds that a call without a distance is made from where the last one was
 OFFSET_STEPS = np.array([0, 1.5, 3.2, 5.5, 9, 15, 25, 42])  # altimeter offsets either way, in typical spreads
 OFFSET_KEPT = 0.6  # chance that the offset holds from call to call: the weather changes, and so does the map's
 SAME_LOG_DRIFT = np.array([0.96, 0.02, 0.01, 0.005, 0.005, 0])  # the chance of each of DRIFTS, without recordings
@@ -92,24 +92,27 @@ class Trails:
         return np.exp(-0.5 * surprise) * self.precision * bearing
 
     def evidence(self, readings: Array, distance: Array) -> Iterator[Evidence]:
-        prior = self.mover.waypoints.prior.astype(np.float32)
+        prior, (repeating, rest_odds) = self.mover.waypoints.prior.astype(np.float32), self.rests(readings)
         for row, reading in enumerate(readings):
             likelihood = self.likelihood(*reading)
             usual = float(prior @ likelihood @ self.offset_chances) + 1e-30
             seen = likelihood / usual + WILD
-            if row and np.isnan(distance[row]):
-                yield Evidence(seen, REST / (1 - REST) * min(self.repeating(readings[row - 1], reading) / usual, 1e6))
+            if np.isnan(distance[row]):
+                yield Evidence(seen, min(float(rest_odds[row] * repeating[row] / usual), 1e6))
             else:  # readings closer than the map's own points meet the same error of the map, so each counts less
                 fresh = float(distance[row]) / (FRESH * self.mover.waypoints.grain)
                 yield Evidence(seen**fresh if row and fresh < 1 else seen)
 
-    def repeating(self, last: Array, reading: Array) -> float:
-        """The density of a reading made without moving from the `last`, on the scale of `likelihood`."""
-        spread, concentration = self.steadiest
-        climb, cosine = (reading[0] - last[0]) / spread, np.cos(np.radians(reading[1] - last[1]))
-        elevation = 1 if np.isnan(climb) else np.exp(-0.25 * min(climb**2, 200)) / spread / np.sqrt(2)
-        bearing = 0.5 if np.isnan(cosine) else solution.compass_likelihood(cosine, concentration / 2) * (cosine > 0)
-        return float(elevation * (bearing + WILD))
+    def rests(self, readings: Array) -> tuple[Array, Array]:
+        """Each reading's density if made where the last was, on the scale of `likelihood`; and the odds of that."""
+        (spread, concentration), (climb, turn) = self.steadiest, np.diff(readings, axis=0).T
+        cosine = np.cos(np.radians(turn))
+        elevation = np.exp(-0.25 * np.minimum((climb / spread) ** 2, 200))
+        bearing = solution.compass_likelihood(cosine, np.array(concentration / 2)) * (cosine > 0)
+        density = np.nan_to_num(elevation / spread / np.sqrt(2), nan=1) * np.nan_to_num(bearing, nan=0.5)
+        # Rests come in runs, so one is likely beside another reading that repeats.
+        alike = np.r_[0, 0, np.nan_to_num(elevation * bearing / np.sqrt(np.pi * concentration)), 0]
+        return np.r_[0, density], REST + np.maximum(alike[:-2], alike[2:]) ** 2
 
     def walks(self, test: Log, groups: list[Array]) -> Iterator[tuple[Array, Walk]]:
         """For each group of rows, the station of each row and the walk along those stations."""

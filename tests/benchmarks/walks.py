@@ -1,0 +1,167 @@
+"""Whole walks, Wi-Fi surveys and Kaggle's folders."""
+
+from unittest.mock import patch
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.neighbors import KNeighborsRegressor
+
+import simulate
+import solution
+from benchmarks import FRESH_SEEDS, load_cases, paired_changes, show
+from solution import POSITION
+from walking import WalkLocator, building, kaggle, movement, plans, radio, sensors, trails
+from walking import malls as mall
+from walking.locator import misses
+from walking.tables import PLACE
+
+
+def located(train, test):
+    return WalkLocator().fit(train).predict(test.drop(columns=PLACE, errors="ignore"), radius=True)
+
+
+def without_term(index, terms=radio.RadioMap.terms):
+    return patch.object(
+        radio.RadioMap, "terms", lambda *given: terms(*given) * np.float32(np.arange(3) != index)[:, None, None]
+    )
+
+
+def radio_changes():
+    return {
+        **{f"{name} term": without_term(index) for index, name in enumerate(["strength", "hearing", "cosine"])},
+        "doubt of the map": patch.multiple(radio, EXCUSE=0, BENEFIT=0),
+        "learned radio": patch.object(radio, "FEWEST_GROUPS", np.inf),
+    }
+
+
+def indoor_changes():
+    return radio_changes() | {
+        "shared errors of scans": patch.object(radio.Trial, "sameness", lambda *_: 0),
+        "shared heading error": patch.object(movement, "HEADING_ERRORS", np.zeros(1)),
+    }
+
+
+def ablation(args):
+    """The miss in metres of walks in tables, and what taking one part out adds to it."""
+    hikes = ((seed, simulate.simulate(seed)[0], simulate.simulate_walks(seed, 50)) for seed in FRESH_SEEDS[:10])
+    cases, rows = load_cases(args, hikes), {}
+    for name, train, test in cases:
+        miss = misses(answer := located(train, test), test)
+        alone = misses(located(train, test.assign(track=range(len(test)))), test).mean()
+        rows[name] = {
+            "mean": miss.mean(),
+            "median": np.median(miss),
+            "alone": alone,
+            "inside": np.mean(miss <= answer["radius"]),
+        }
+    show(rows)
+    changes = {
+        "way of travel": patch.object(movement, "BACKWARD", 1),
+        "altimeter offset": patch.object(trails, "OFFSET_STEPS", np.array([0, 1e-3])),
+        "rests": patch.object(trails.Trails, "rests", lambda self, readings: np.zeros((2, len(readings)))),
+        "recordings": patch.object(solution, "FEWEST_RECORDINGS", np.inf),
+    }
+    if "elevation" not in cases[0][1]:
+        changes = indoor_changes() | {
+            "generated waypoints": patch.object(building, "grid_around", lambda known, *_: (known[:1], np.zeros(1))),
+            "stale scans": patch.object(building, "STALE", 1),
+            "learned gait": patch.object(building, "learn_gait", lambda train: movement.Gait()),
+        }
+    paired_changes(args, lambda: [misses(located(train, test), test).mean() for _, train, test in cases], changes)
+
+
+def rival_positions(train, test):
+    """Plain 5-NN, and the two Wi-Fi models of Kaggle's winners: a tuned kNN and gradient boosting."""
+    names = train.columns[train.columns.str.startswith("wifi_") & train.notna().any()]
+    known, asked = (table.reindex(columns=names).fillna(-105).to_numpy(np.float32) + 105 for table in (train, test))
+    target, place = train[PLACE].to_numpy(), building.places_of(train)
+
+    def neighbours(count, power):
+        return KNeighborsRegressor(count, weights="distance", metric="cosine"), known**power
+
+    def held_out(settings):
+        model, rows = neighbours(*settings)
+        scoring = "neg_mean_absolute_error"
+        return cross_val_score(model, rows, target, groups=place, cv=GroupKFold(3), scoring=scoring).mean()
+
+    count, power = max(((count, power) for count in (3, 7, 15, 40) for power in (1, 2, 3)), key=held_out)
+    options = {"max_iter": 100, "learning_rate": 0.12, "max_bins": 63, "early_stopping": False}
+    boosted = [HistGradientBoostingRegressor(**options).fit(known, train[axis]).predict(asked) for axis in POSITION]
+    floor = HistGradientBoostingClassifier(max_iter=30, l2_regularization=1, random_state=0).fit(known, train["floor"])
+    answers = {
+        "5-NN": KNeighborsRegressor().fit(known, target).predict(asked),
+        "tuned kNN": neighbours(count, power)[0].fit(known**power, target).predict(asked**power),
+        "boosting": np.c_[np.transpose(boosted), floor.predict(asked)],
+    }
+    levels = np.unique(train["floor"])
+    return {
+        name: pd.DataFrame({"x": at[:, 0], "y": at[:, 1], "floor": levels[abs(at[:, 2:] - levels).argmin(axis=1)]})
+        for name, at in answers.items()
+    }
+
+
+def surveys(args):
+    """Single scans: the distance plus 15 m a floor, and the share on the right floor."""
+    tables = ((seed, simulate.simulate_survey(seed, 900)) for seed in FRESH_SEEDS[:6])
+    cases, rows = load_cases(args, ((seed, table[:600], table[600:]) for seed, table in tables)), {}
+    for name, train, test in cases:
+        answers = {"ours": located(train, test).reset_index(drop=True), **rival_positions(train, test)}
+        for rival in ("tuned kNN", "boosting"):
+            blend = 0.8 * answers["ours"][POSITION] + 0.2 * answers[rival][POSITION]
+            answers[f"+ a fifth {rival}"] = blend.assign(floor=answers["ours"]["floor"])
+        rows[name] = {method: misses(answer, test).mean() for method, answer in answers.items()}
+        for method in ("ours", "5-NN"):
+            rows[name][f"floor, {method}"] = np.mean(answers[method]["floor"].to_numpy() == test["floor"])
+    show(rows)
+    plain = [row["5-NN"] for row in rows.values()]
+    paired_changes(
+        args, lambda: np.divide([misses(located(*case[1:]), case[2]).mean() for case in cases], plain), radio_changes()
+    )
+
+
+def nearest_scans(self, outing, strides, evidence=mall.Mall.evidence):
+    kept = np.unique(abs(outing.times[:, None] - outing.scan_times).argmin(axis=1)) if len(outing.scan_times) else []
+    return evidence(self, outing._replace(readings=outing.readings[outing.readings["scan"].isin(kept)]), strides)
+
+
+def compass_alone(found, motion_of=sensors.motion_of):
+    return motion_of(found | {"GYROSCOPE": found["GYROSCOPE"][:0]})
+
+
+def even_noise(self, motion, times, strides=sensors.Pedometer.strides):
+    found = strides(self, motion, times)
+    usual = sensors.USUAL_NOISE * self.scale(found.offset)
+    return found._replace(along=0.6 * usual, across=usual)
+
+
+def malls(args):
+    """Kaggle's error in metres on each case, and what taking one part out adds to it."""
+    read, outings = kaggle.read_outing, {}
+
+    def spread(_, paths):  # the folds share their traces, which need reading again only if the reading changes
+        for path in paths:
+            if (key := (path.name, mall.motion_of, mall.FADES_IN)) not in outings:
+                outings[key] = read(path)
+            yield outings[key]
+
+    def errors():
+        for truth in sorted(args.cases.glob("*/truth.csv")):
+            ids = kaggle.read_ids(truth.with_name("data") / "sample_submission.csv", [])
+            rows = kaggle.submission(truth.with_name("data"), ids, [], spread, iter).rows
+            yield misses(rows, kaggle.read_truth(truth, ids)).mean()
+
+    changes = indoor_changes() | {
+        "gyroscope": patch.object(mall, "motion_of", compass_alone),
+        "learned movement": patch.object(sensors, "FEWEST_MOVES", np.inf),
+        "a move's own uncertainty": patch.object(sensors.Pedometer, "strides", even_noise),
+        "scans between waypoints": patch.object(mall.Mall, "evidence", nearest_scans),
+        "age of readings": patch.object(mall, "FADES_IN", 1e9),
+        "floor plans": patch.object(kaggle, "Mall", lambda walks, _: mall.Mall(walks, {})),
+        "learned spacing": patch.object(plans, "liking", lambda chosen, offered: np.ones(len(offered))),
+        "walls that block": patch.object(movement, "THROUGH_WALL", 1),
+        "a 1.25 m grid (2.5 m)": patch.object(plans, "GRID", 2.5),
+        "a 1.25 m grid (0.9 m)": patch.object(plans, "GRID", 0.9),
+    }
+    paired_changes(args, lambda: list(errors()), changes)
