@@ -471,12 +471,11 @@ def traffic_features(near: Stretches, same_log: bool) -> dict[str, Array]:
         "long link": np.log(np.maximum(length / wide / 3, 1)),  # it may be no trail at all
         "one-way": np.log(middle(same_way, 3).mean(axis=1)[:, None] + least_share),
     }
-    if same_log:  # a log kept at a steady rate has no second row close to one that we hold
+    if same_log:  # a log kept at a steady rate has no second row close to one that faces the same way
         spot, apart = near.share[..., None] * length, np.where(same_way, abs(near.along)[..., None], np.inf)
         behind, ahead = apart[:, :HOPS].min(axis=1)[:, None], apart[:, HOPS:].min(axis=1)[:, None]
-        same_way_room, any_room = 0.4 * wide, 0.3 * wide
-        features["beside same way"] = np.exp(-((np.minimum(behind + spot, ahead - spot) / same_way_room) ** 2))
-        features["beside any"] = np.exp(-((np.minimum(spot, length - spot) / any_room) ** 2))
+        room = 0.4 * wide  # about the least step of such a log, of which we hold half the rows
+        features["beside a point"] = np.exp(-((np.minimum(behind + spot, ahead - spot) / room) ** 2))
     return features
 
 
@@ -1690,6 +1689,20 @@ def main(argv: Sequence[str] | None = None, job: Callable[[Sequence[str] | None]
     print(f"error: {message}", file=sys.stderr)
     return 2
 
+
+# Notebooks may rely on these. walks.py and walking/ may also use FOR_WALKS, and nothing else.
+__all__ = ["InputError", "Locator", "cross_validate"]
+FOR_WALKS = {
+    "basics": "Array POSITION READING Progress axial batches coordinates minimise positions_of",
+    "the map": "DRIFTS Sites bearing_weight compass_likelihood for_new_recording learned_map survey_of without_echoes",
+    "checks": "InputError MAX_VALUE check_fit check_metres numbers_of off_the_map training_points without_fix",
+    "folds": "FEWEST_RECORDINGS FEWEST_TO_JUDGE FOLDS by_group folds",
+    "titles": "Column LENGTHS contest_column split_title stated_unit",
+    "tables": "Sheet Table frame_of in_one_unit naming numbers_in read_sheet table_of truth_for",
+    "reports": "answer_text reading_notes skipped_notes training_notes",
+    "pictures": "comparison_figure draw_lines new_figure picture",
+    "commands": "Outcome Parser helpers main progress_bar",
+}
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -56,6 +56,8 @@ def test_a_submission_in_the_samples_order_with_truth_and_a_picture(mall):
 def test_damage_is_noted_and_every_id_is_answered(mall):
     (TRAIN / "F1/site0F1x0.txt").write_bytes(bytes(range(256)) * 9)
     (TRAIN / "F1/site0F1x1.txt").write_text("")
+    with open(TRAIN / "F1/site0F1x2.txt", "a") as trace:
+        trace.write("1570000001000\tTYPE_WAYPOINT\t2157000000\t3\n1570000001000\tTYPE_WAYPOINT\t215700000\t3\n")
     shutil.copytree(TRAIN / "B1", TRAIN / "LM")
     (Path("mall/train/unused/F1")).mkdir(parents=True)
     Path("mall/train/unused/F1/never.txt").write_text("damaged")
@@ -66,7 +68,7 @@ def test_damage_is_noted_and_every_id_is_answered(mall):
     assert errors(result)[:24].mean() < 1 and errors(result)[32:40].mean() < 6
     for note in ("x0.txt: damaged", "x1.txt: damaged", "LM has no number", "x20.txt: no Wi-Fi", "x21.txt: no sensors"):
         assert note in result.err
-    assert "never" not in result.err
+    assert "x2.txt: damaged" in result.err and "never" not in result.err
 
 
 def test_it_runs_without_a_plan_or_with_a_broken_one(mall, monkeypatch):

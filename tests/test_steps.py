@@ -154,8 +154,7 @@ def test_traffic_features_on_a_known_stretch():
     assert np.exp(features["near spacing"]) == pytest.approx((12 / 7 + 0.02) / wide)
     assert np.exp(features["long link"]) == pytest.approx(3 / wide)
     assert np.exp(features["one-way"]).ravel() == pytest.approx([5 / 6 + 0.025, 1 / 6 + 0.025])
-    assert features["beside any"].ravel() == pytest.approx([1, 0], abs=1e-6)
-    assert features["beside same way"].ravel() == pytest.approx([np.exp(-((0.5 / 0.4 / wide) ** 2)), 1, 0, 0], abs=1e-6)
+    assert features["beside a point"].ravel() == pytest.approx([np.exp(-((0.5 / 0.4 / wide) ** 2)), 1, 0, 0], abs=1e-6)
 
 
 def test_the_compass_is_never_taken_as_finer_than_whole_degrees():

@@ -7,7 +7,7 @@ import shapely
 import simulate_mall
 from walking import plans, sensors
 from walking.malls import outing_of, scan_places
-from walking.traces import read_trace
+from walking.traces import parse_trace
 
 TRACE = """#\tstartTime:1570000000000
 #\tSiteID:a\tSiteName:商场
@@ -33,14 +33,13 @@ ODDITIES = {
 }
 
 
-def trace_of(text, folder):
-    (folder / "trace.txt").write_bytes(text.encode())
-    return read_trace(folder / "trace.txt")
+def trace_of(text):
+    return parse_trace(text.encode())
 
 
 @pytest.mark.parametrize("oddity", [str, *ODDITIES.values()], ids=["clean", *ODDITIES])
-def test_every_oddity_is_read(tmp_path, oddity):
-    trace = trace_of(oddity(TRACE), tmp_path)
+def test_every_oddity_is_read(oddity):
+    trace = trace_of(oddity(TRACE))
     assert (trace.waypoints - [1570000000, 0, 0]).tolist() == [[1, 1, 2], [2, 3.5, 4]]
     assert trace.sensors["ACCELEROMETER"][:, 1:].tolist() == [[0.1, 0.2, 9.8]]
     assert trace.wifi[["access_point", "dbm"]].values.tolist() == [
@@ -51,11 +50,11 @@ def test_every_oddity_is_read(tmp_path, oddity):
     ]
 
 
-def test_each_reading_counts_once_and_by_its_age_whatever_the_clock(tmp_path):
-    outing = outing_of(trace_of(TRACE, tmp_path))
+def test_each_reading_counts_once_and_by_its_age_whatever_the_clock():
+    outing = outing_of(trace_of(TRACE))
     assert outing.readings["scan"].tolist() == [0, 0, 1]
     assert outing.readings["weight"].tolist() == pytest.approx([1, 0.12, 1], abs=0.01)
-    zeroed = outing_of(trace_of(TRACE.replace("\n157000000", "\n000000000"), tmp_path))
+    zeroed = outing_of(trace_of(TRACE.replace("\n157000000", "\n000000000")))
     assert zeroed.readings["weight"].tolist() == pytest.approx(outing.readings["weight"].tolist())
 
 
@@ -64,7 +63,7 @@ def walked(seed, folder, turns=8):
     path = np.cumsum(np.r_[0, rng.uniform(3, 9, turns) * np.exp(1j * np.cumsum(rng.normal(0, 1.2, turns)))])
     times = np.r_[0, np.cumsum(abs(np.diff(path)) / rng.uniform(0.8, 1.6, turns))]
     simulate_mall.write_trace(folder / "walk.txt", "site", simulate_mall.sensor_records(rng, path, times), 0)
-    return read_trace(folder / "walk.txt").sensors, times, path
+    return parse_trace((folder / "walk.txt").read_bytes()).sensors, times, path
 
 
 @pytest.fixture(scope="module")
@@ -108,10 +107,10 @@ def test_moves_beyond_the_sensors_are_unknown(pedometer, outings):
     assert sensors.motion_of(raw | {"ROTATION_VECTOR": raw["ROTATION_VECTOR"][:0]}) is None
 
 
-def test_scans_are_placed_by_effort_not_by_the_clock(tmp_path):
+def test_scans_are_placed_by_effort_not_by_the_clock():
     time = np.arange(11.0)
     standing_first = sensors.Motion(time, np.maximum(time - 5, 0)[:, None], None, None, 1)
-    outing = outing_of(trace_of(TRACE, tmp_path))._replace(times=time[::10], scan_times=np.array([4, 7.5]))
+    outing = outing_of(trace_of(TRACE))._replace(times=time[::10], scan_times=np.array([4, 7.5]))
     assert scan_places(outing._replace(motion=standing_first), np.array([0, 10j])) == pytest.approx([0, 5j], abs=0.05)
 
 

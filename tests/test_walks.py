@@ -1,5 +1,6 @@
 """walks.py on tables: reading, refusals, reports and pictures."""
 
+import ast
 import re
 import tracemalloc
 from pathlib import Path
@@ -9,7 +10,8 @@ import pandas as pd
 import pytest
 
 import simulate
-from conftest import LINE, ROOT, process
+import solution
+from conftest import LINE, ROOT, misses, process
 from solution import InputError, positions_of
 from walking import WalkLocator, cross_validate, pictures
 from walking.tables import read_log
@@ -81,6 +83,23 @@ def test_positions_in_a_test_file_and_floors_on_trails_are_ignored(walk):
 def test_a_row_of_blanks_among_single_scans_is_a_scan(walk):
     rows = walk(SCANS, ASKED.replace(",\n", ",\n,,\n")).rows
     assert rows[[0, 2]] == pytest.approx(walk(SCANS, ASKED).rows)
+
+
+def test_offsets_serve_in_the_mountains_too(example):
+    train, _, hikes = example
+    moved = hikes.groupby("track")[["x", "y"]].diff().set_axis(["dx", "dy"], axis=1)
+    assert misses(WalkLocator().fit(train), hikes.drop(columns="distance").join(moved)[:80]).mean() < 40
+
+
+def test_walks_use_only_the_names_that_the_solver_declares():
+    used = set()
+    for path in [ROOT / "walks.py", *ROOT.glob("walking/*.py")]:
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.ImportFrom) and node.module == "solution":
+                used |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "solution":
+                used.add(node.attr)
+    assert used == {name for names in solution.FOR_WALKS.values() for name in names.split()}
 
 
 def test_longitude_beside_x_is_ignored(walk):

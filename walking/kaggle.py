@@ -16,7 +16,7 @@ from solution import POSITION, Column, InputError, Progress, naming
 from walking.locator import misses
 from walking.malls import Mall, Outing, outing_of
 from walking.plans import Plan, read_plan
-from walking.traces import MAX_TRACE_BYTES, read_trace
+from walking.traces import MAX_TRACE_BYTES, parse_trace
 
 ID = "site_path_timestamp"
 Mapper = Callable[..., Iterable[Any]]  # like map, perhaps on several processes
@@ -100,12 +100,21 @@ def read_ids(path: Path, required: list[str]) -> pd.DataFrame:
     return table.assign(site=parts[0], path=parts[1], time=parts[2].astype(float) / 1000)
 
 
-def read_outing(path: Path) -> Outing | None:
-    """None if the file cannot be read at all."""
+def read_outing(path: Path) -> Outing:
+    """An empty one if the file cannot be read at all."""
     try:
-        return outing_of(read_trace(path))
+        return outing_of(parse_trace(path.read_bytes()))
     except (OSError, ValueError):
-        return None
+        return outing_of(parse_trace(b""))
+
+
+def far_off(outings: list[Outing]) -> list[bool]:
+    """Whether each has a waypoint so far from the site's others that it must be garbled."""
+    visited = np.concatenate([outing.positions for outing in outings])
+    if len(visited) < solution.FEWEST_TO_JUDGE:
+        return [False] * len(outings)
+    away = abs(visited - (centre := np.median(visited.real) + 1j * np.median(visited.imag)))
+    return [bool((abs(outing.positions - centre) > 20 * np.quantile(away, 0.9)).any()) for outing in outings]
 
 
 class Training(NamedTuple):
@@ -125,12 +134,13 @@ def read_site(site: Site, notes: list[str], spread: Mapper, progress: Progress) 
                 plans[level] = read_plan(site.plans / floor)
             except InputError as fault:
                 notes.append(f"{fault}; waypoints are generated around the known ones")
-    walks = []
-    for (level, path), outing in zip(progress(paths), spread(read_outing, [path for _, path in paths]), strict=True):
-        if outing and len(outing.times) and (outing.motion or len(outing.scan_times)):
+    read = zip(progress(paths), spread(read_outing, [path for _, path in paths]), strict=True)
+    outings, walks = [outing for _, outing in read], []
+    for (level, path), outing, astray in zip(paths, outings, far_off(outings), strict=True):
+        if len(outing.times) and (outing.motion or len(outing.scan_times)) and not astray:
             walks.append((level, outing))
         else:
-            notes.append(f"{path}: damaged, with no waypoints or no readings; left out")
+            notes.append(f"{path}: damaged, with no readings or no sound waypoints; left out")
     if not walks:
         raise InputError(f"site {site.name}: none of its training traces can be read; check the files")
     return Training(walks, plans)
@@ -147,11 +157,13 @@ def walls_of(site: Site, training: Training) -> Walls:
     return {(site.name, level): plan.walls for level, plan in training.plans.items()}
 
 
-def locate_site(folder: Path, ids: pd.DataFrame, training: Training, notes: list[str]) -> Iterator[Any]:
-    mall = Mall(*training)
-    for name, rows in ids.sort_values("time", kind="stable").groupby("path"):
-        with naming(path := folder / "test" / f"{name}.txt"):
-            outing = outing_of(read_trace(path))._replace(times=rows["time"].to_numpy())
+def locate_site(folder: Path, ids: pd.DataFrame, training: Training, notes: list[str], spread: Mapper) -> Iterator[Any]:
+    walks = {
+        folder / "test" / f"{name}.txt": rows for name, rows in ids.sort_values("time", kind="stable").groupby("path")
+    }
+    outings, mall = spread(read_outing, walks), Mall(*training)
+    for (path, rows), outing in zip(walks.items(), outings, strict=True):
+        outing = outing._replace(times=rows["time"].to_numpy())
         if lacks := [what for what, has in (("Wi-Fi", len(outing.scan_times)), ("sensors", outing.motion)) if not has]:
             notes.append(f"{path}: no {' or '.join(lacks)}; answered from the rest")
         yield rows.join(mall.locate(outing).set_axis(rows.index))
@@ -166,7 +178,7 @@ def submission(folder: Path, ids: pd.DataFrame, notes: list[str], spread: Mapper
     parts, walls = [ids[:0].assign(x=0.0, y=0.0, floor=0, radius=0.0)], Walls()
     for site in progress(find_sites(folder, ids["site"].unique())):
         training = read_site(site, notes, spread, progress)
-        parts += locate_site(folder, ids[ids["site"] == site.name], training, notes)
+        parts += locate_site(folder, ids[ids["site"] == site.name], training, notes, spread)
         walls |= walls_of(site, training)
     return Located(pd.concat(parts).sort_index(), walls)
 

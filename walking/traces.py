@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import io
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -64,9 +63,9 @@ def in_order(rows: Array) -> Array:
     return rows[np.argsort(rows[:, 0], kind="stable")]
 
 
-def read_trace(path: Path) -> Trace:
+def parse_trace(raw: bytes) -> Trace:
     """Whatever can be read. Lines are sorted by kind with array operations, and pandas parses each kind."""
-    text = with_line_ends(path.read_bytes())
+    text = with_line_ends(raw)
     ends, tabs = np.flatnonzero(text == ord("\n")), np.r_[np.flatnonzero(text == ord("\t")), len(text) - 32]
     lengths = np.diff(ends, prepend=-1)
     first_tab = tabs[np.minimum(np.searchsorted(tabs, ends - lengths), len(tabs) - 1)]

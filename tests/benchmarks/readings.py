@@ -125,8 +125,10 @@ def ablation(args):
         "learned shape": patch.object(solution, "minimise", lambda loss, start, factors: start),
         "local noise": patch.object(solution, "LOCAL_PULL", 0),
         "stray compass": patch.object(solution, "learn_stray", lambda *_: 0),
-        **{name: without_feature(name) for name in ("spacing", "near spacing", "long link", "one-way")},
-        **{name: without_feature(name) for name in ("beside same way", "beside any")},
+        **{
+            name: without_feature(name)
+            for name in ("spacing", "near spacing", "long link", "one-way", "beside a point")
+        },
     }
     if "track" in cases[0][0]:
         differences = solution.learn_differences

@@ -61,6 +61,7 @@ def ablation(args):
         "way of travel": patch.object(movement, "BACKWARD", 1),
         "altimeter offset": patch.object(trails, "OFFSET_STEPS", np.array([0, 1e-3])),
         "rests": patch.object(trails.Trails, "rests", lambda self, readings: np.zeros((2, len(readings)))),
+        "popularity": patch.object(solution, "ONE_OFF", 0),
         "recordings": patch.object(solution, "FEWEST_RECORDINGS", np.inf),
     }
     if "elevation" not in cases[0][1]:
