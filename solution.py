@@ -1322,9 +1322,7 @@ def in_one_unit(train: Table, test: Table) -> tuple[Table, Table]:
 
 def truth_for(table: Table, rows: int, columns: list[str]) -> pd.DataFrame:
     if len(truth := table.rows[columns].dropna()) != rows or not rows:
-        raise InputError(
-            f"{table.path}: {len(truth)} complete rows for {rows} readings; give one for each, at least one"
-        )
+        raise InputError(f"{table.path}: {len(truth)} complete rows for {rows} readings; give one each, at least one")
     return truth
 
 
@@ -1382,10 +1380,9 @@ def cv_report(errors: pd.DataFrame, learned: dict[str, float]) -> str:
     lines += ["", "The score's 0-100 scale fits the contest's map only; share is of the mean position's error."]
     if learned:
         change = errors["learned"] - errors["classic"]
+        low, high = paired_interval(change)
         lines += [
-            "learned - classic: {:+.3e}, 95% interval {:+.3e} to {:+.3e}".format(
-                change.mean(), *paired_interval(change)
-            ),
+            f"learned - classic: {change.mean():+.3e}, 95% interval {low:+.3e} to {high:+.3e}",
             "",
             "Learned from all the rows:",
             f"  altimeter noise  {learned['altimeter noise']:.1f} m (or the file's unit, if it states none)",
@@ -1419,9 +1416,8 @@ def new_figure(panels: int, shown: Array) -> tuple[Figure, list[Axes]]:
     shape = float(np.clip((np.ptp(shown.real) + 1) / (np.ptp(shown.imag) + 1), 0.3, 2.5))
     across = min(panels, math.ceil(math.sqrt(panels * shape) - 0.1))
     down, width = math.ceil(panels / across), 5.5 / math.sqrt(shape)
-    figure = Figure(
-        figsize=(max(across * (width + 1.3), 7.5), down * (width * shape + 0.9) + 0.6), layout="constrained"
-    )
+    inches = max(across * (width + 1.3), 7.5), down * (width * shape + 0.9) + 0.6  # with room for labels and a legend
+    figure = Figure(figsize=inches, layout="constrained")
     axes = [figure.add_subplot(down, across, index + 1) for index in range(panels)]
     for panel in axes:
         panel.set_aspect("equal", adjustable="datalim")

@@ -5,21 +5,24 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 try:
-    import numpy as np
     from threadpoolctl import threadpool_limits
 
     import solution
-    from solution import READING, InputError, Outcome, naming, picture, positions_of, progress_bar
-    from walking import WalkLocator, cross_validate, kaggle, reports
-    from walking.building import Building, floors_of
+    from solution import READING, InputError, Outcome, naming, progress_bar
+    from walking import WalkLocator, cross_validate, kaggle, pictures, reports
+    from walking.building import Building
     from walking.locator import ground_for
-    from walking.pictures import Panel, walks_figure
     from walking.tables import read_log
 except KeyboardInterrupt:  # these imports are much of a short run
     sys.exit(130)
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 EXAMPLES = """TRAIN may also be a folder in the layout of Kaggle's Indoor Location & Navigation.
 
@@ -31,95 +34,64 @@ examples:
   %(prog)s FOLDER --cv"""
 
 
+def drawn(path: Path | None, draw: Callable[..., Figure], *what: Any) -> dict[Path, bytes]:
+    return {path: solution.picture(draw(*what), path)} if path else {}
+
+
 def compare_table(args: argparse.Namespace) -> Outcome:
     table, train = read_log(args.train, placed=True)
     with naming(args.train):
         errors = cross_validate(train, progress_bar)
     methods = errors.drop(columns="right floor", errors="ignore")
-    files = (
-        {args.plot: picture(solution.comparison_figure(methods, "mean distance (m)"), args.plot)} if args.plot else {}
-    )
-    return Outcome(
-        reports.cv_report(errors), files, reports.training_notes(table, train, ground_for(train) is Building)
-    )
+    files = drawn(args.plot, solution.comparison_figure, methods, "mean distance (m)")
+    notes = reports.training_notes(table, train, indoors=ground_for(train) is Building)
+    return Outcome(reports.cv_report(errors), files, notes)
 
 
 def locate_table(args: argparse.Namespace) -> Outcome:
-    (train_table, train), (test_table, test) = read_log(args.train, placed=True), read_log(args.test, placed=False)
+    train_table, train = read_log(args.train, placed=True)
+    test_table, test = read_log(args.test, placed=False)
     if set(READING) <= set(train.rows) & set(test.rows):
         train_table, test_table = solution.in_one_unit(train_table, test_table)
         train, test = train._replace(rows=train_table.rows), test._replace(rows=test_table.rows)
     with naming(args.train):
         locator = WalkLocator(progress_bar).fit(train)
-    with naming(args.test):
         ground = locator.ground(test)
     columns, truth = locator.columns(ground), None
     if args.truth:
-        table = read_log(args.truth, placed=True, bare=columns)[0]
+        table, _ = read_log(args.truth, placed=True, bare=columns)
         truth = solution.truth_for(table, len(test.rows), [name for name in columns if name in table.rows])
     with naming(args.test):
         answer = locator.predict(test, radius=True)
 
     printed = answer if args.radius else answer[columns]
-    notes = reports.training_notes(train_table, train, isinstance(ground, Building))
+    notes = reports.training_notes(train_table, train, indoors=isinstance(ground, Building))
     notes += reports.reading_notes(test_table, test, ground)
-    files = {}
     if truth is not None:
         notes.append(reports.truth_report(printed, truth))
-    if args.plot:
-        known, floor = positions_of(locator.train.rows), floors_of(locator.train.rows[columns])
-        panels = [
-            Panel(
-                f"Floor {level}" if "floor" in answer else "Decoded walks",
-                floors_of(answer) == level,
-                known[floor == level],
-                [],
-            )
-            for level in np.unique(floor)
-        ]
-        answer = answer.assign(track=test.rows.get("track", answer.index))
-        files[args.plot] = picture(
-            walks_figure(answer, None if truth is None else positions_of(truth), panels), args.plot
-        )
+    answer = answer.assign(track=test.rows.get("track", answer.index))
+    files = drawn(args.plot, pictures.table_figure, answer, truth, locator.train.rows[columns])
     return Outcome(solution.answer_text(printed), files, notes)
 
 
 def compare_folder(args: argparse.Namespace) -> Outcome:
-    notes, files = list[str](), {}
+    notes: list[str] = []
     with solution.helpers(2) as spread:
         errors = kaggle.cross_validate(args.train, notes, spread, progress_bar)
-    if args.plot:
-        files[args.plot] = picture(
-            solution.comparison_figure(reports.site_errors(errors), "mean distance (m)"), args.plot
-        )
+    files = drawn(args.plot, solution.comparison_figure, reports.site_errors(errors), "mean distance (m)")
     return Outcome(reports.folder_cv_report(errors), files, notes)
 
 
 def locate_folder(args: argparse.Namespace) -> Outcome:
     if not (sample := args.train / "sample_submission.csv").exists():
         raise InputError(f"{sample}: missing; add it, or use --cv on a folder that has no test traces")
-    ids, notes, files = kaggle.read_ids(sample, []), list[str](), {}
+    ids, notes = kaggle.read_ids(sample, []), list[str]()
     truth = kaggle.read_truth(args.truth, ids) if args.truth else None
     with solution.helpers(2) as spread:
         rows, walls = kaggle.submission(args.train, ids, notes, spread, progress_bar)
     if truth is not None:
         notes.append(reports.truth_report(rows if args.radius else rows.drop(columns="radius"), truth))
-    if args.plot and len(rows):
-        order = np.argsort(rows["time"].to_numpy(), kind="stable")
-        walks, true = (
-            rows.iloc[order].rename(columns={"path": "track"}),
-            None if truth is None else positions_of(truth)[order],
-        )
-        panels = [
-            Panel(
-                f"{site}, floor {level}",
-                ((walks["site"] == site) & (walks["floor"] == level)).to_numpy(),
-                np.zeros(0),
-                walls.get((site, level), []),
-            )
-            for site, level in sorted(set(zip(rows["site"], rows["floor"], strict=True)))
-        ]
-        files[args.plot] = picture(walks_figure(walks, true, panels), args.plot)
+    files = drawn(args.plot, pictures.folder_figure, rows, truth, walls) if len(rows) else {}
     return Outcome(reports.submission_text(rows, args.radius), files, notes)
 
 

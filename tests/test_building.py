@@ -109,6 +109,12 @@ def test_unrelated_scans_under_one_track_are_answered_as_alone():
     assert misses(locator, test.assign(track=1)).mean() < 1.1 * misses(locator, test).mean()
 
 
+def test_repeats_a_hair_apart_count_as_one_place(survey):
+    locator, train, test = survey
+    repeats = pd.concat([train.assign(x=train["x"] + hair) for hair in (0, 0.001, 0.002)])
+    assert misses(WalkLocator().fit(repeats), test).mean() < 1.1 * misses(locator, test).mean()
+
+
 def test_a_phone_that_reads_low_loses_little(survey):
     locator, _, test = survey
     low = test.copy()

@@ -19,6 +19,7 @@ from walking.tables import Log
 STALE = 0.1  # weight of a strength equal to the last row's: phones repeat cached scans
 WILD = 0.01  # evidence that no waypoint falls below, so that a walk outlives a wild scan
 PACES = (1, 3, 9, 27)  # metres between rows, for a walk that does not say
+SAME_PLACE = 0.5  # metres; scans this close give each other away, as repeats do
 FEWEST_PLACES = 10  # to trust a radio map between them
 MOST_GENERATED = 10_000  # or two for each surveyed place, if that is more
 
@@ -27,9 +28,9 @@ def floors_of(rows: pd.DataFrame) -> Array:
     return np.nan_to_num(column(rows, "floor")).astype(int)
 
 
-def places_of(rows: pd.DataFrame) -> Array:
-    """Numbers the distinct pairs of position and floor."""
-    return pd.factorize(pd.factorize(positions_of(rows))[0] + len(rows) * floors_of(rows))[0]
+def places_of(rows: pd.DataFrame, size: float = SAME_PLACE) -> Array:
+    """Numbers the squares of that size that hold a row, floor by floor."""
+    return pd.factorize(pd.factorize(np.round(positions_of(rows) / size))[0] + len(rows) * floors_of(rows))[0]
 
 
 def groups_of(rows: pd.DataFrame) -> Array:
@@ -79,13 +80,14 @@ class Building:
         self.access_points, self.gait = pd.Index(train.access_points), learn_gait(train.rows)
         position, floor, group = positions_of(train.rows), floors_of(train.rows), groups_of(train.rows)
         solution.check_metres(position)
-        gaps, first = held_out_gaps(position, floor, group), np.unique(places_of(train.rows), return_index=True)[1]
+        first = np.unique(places_of(train.rows, SAME_PLACE / 10), return_index=True)[1]
+        gaps = held_out_gaps(position, floor, group)
         # Walks tell how often a walker stands where none stood before. Lone scans cannot.
         novel = np.clip(np.mean(gaps > 0), 0.05, 0.9) if (gaps == 0).any() else 0.5
         if len(first) < FEWEST_PLACES:
             novel = 0.1
         gaps = gaps[first][(gaps[first] > 0) & np.isfinite(gaps[first])]
-        gaps = np.minimum(gaps, 10 * np.median(gaps)) if len(gaps) else np.ones(1)
+        gaps = np.clip(gaps, SAME_PLACE, 10 * max(SAME_PLACE, float(np.median(gaps)))) if len(gaps) else np.ones(1)
         waypoints = waypoints_around(position[first], floor[first], gaps, novel)
         scanned = np.flatnonzero(np.diff(train.strengths.indptr))
         known = Fingerprints(self.scans(train), position, floor).take(scanned)

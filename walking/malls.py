@@ -94,13 +94,8 @@ class Mall:
         for outing in outings:
             names, readings = outing.readings["access_point"].cat, outing.readings
             point = self.access_points.get_indexer(names.categories)[names.codes]
-            fields = (
-                readings["scan"].to_numpy() + first,
-                point,
-                readings["dbm"].to_numpy(),
-                readings["weight"].to_numpy(),
-            )
-            parts.append([field[point >= 0] for field in fields])
+            scan, dbm, weight = (readings[name].to_numpy() for name in ("scan", "dbm", "weight"))
+            parts.append([field[point >= 0] for field in (first + scan, point, dbm, weight)])
             first += len(outing.scan_times)
         row, point, dbm, weight = map(np.concatenate, zip(*parts, strict=True))
         return scans_of(row, point, dbm, weight, (first, len(self.access_points)))

@@ -210,9 +210,8 @@ class Mover:
         chance = reach.prior / (1 + square / freedom) ** (freedom / 2 + 1)
         chance /= along * across * self.density_around(cells)[start]
         if self.blocked:
-            chance[self.blocked(cells.position[start], cells.position[reach.target], cells.floor[start])] *= (
-                THROUGH_WALL
-            )
+            walled = self.blocked(cells.position[start], cells.position[reach.target], cells.floor[start])
+            chance[walled] *= THROUGH_WALL
         return cells.moves(reach, chance)
 
     def by_length(self, beam: Array, length: float, measured: bool, facing: Array) -> Moves:

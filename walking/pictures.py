@@ -9,6 +9,8 @@ import pandas as pd
 
 import solution
 from solution import Array, draw_lines, positions_of
+from walking.building import floors_of
+from walking.kaggle import Walls
 from walking.movement import previous_rows
 
 if TYPE_CHECKING:
@@ -80,3 +82,22 @@ def walks_figure(answer: pd.DataFrame, truth: Array | None, panels: list[Panel])
         keys.append(Line2D([], [], color="k", marker="x", linestyle="", label="true position"))
     figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
     return figure
+
+
+def table_figure(answer: pd.DataFrame, truth: pd.DataFrame | None, train: pd.DataFrame) -> Figure:
+    """The walks over the training positions, with a panel a floor."""
+    panels = []
+    for level in np.unique(floors := floors_of(train)):
+        title = f"Floor {level}" if "floor" in answer else "Decoded walks"
+        panels.append(Panel(title, floors_of(answer) == level, positions_of(train)[floors == level], walls=[]))
+    return walks_figure(answer, None if truth is None else positions_of(truth), panels)
+
+
+def folder_figure(rows: pd.DataFrame, truth: pd.DataFrame | None, walls: Walls) -> Figure:
+    """The walks over the plans, with a panel for each floor that has any."""
+    order = np.argsort(rows["time"].to_numpy(), kind="stable")
+    answer, panels = rows.iloc[order].rename(columns={"path": "track"}), []
+    for site, level in sorted(set(zip(rows["site"], rows["floor"], strict=True))):
+        here = ((answer["site"] == site) & (answer["floor"] == level)).to_numpy()
+        panels.append(Panel(f"{site}, floor {level}", here, np.zeros(0), walls.get((site, level), [])))
+    return walks_figure(answer, None if truth is None else positions_of(truth)[order], panels)

@@ -145,10 +145,8 @@ class Layout:
         parts = [storey_waypoints(storey, room, self.raster) for storey, room in zip(storeys, rooms, strict=True)]
         position, prior = map(np.concatenate, zip(*parts, strict=True))
         floor = np.repeat(self.levels, [len(part) for part, _ in parts])
-        self.waypoints, self.walled = (
-            Waypoints(position, floor, prior / prior.sum(), GRID),
-            np.concatenate(rooms) < -IN_WALL,
-        )
+        self.waypoints = Waypoints(position, floor, prior / prior.sum(), GRID)
+        self.walled = np.concatenate(rooms) < -IN_WALL
 
     def pixel(self, position: Array, floor: Array) -> Array:
         return self.raster.index(position, np.searchsorted(self.levels, floor))

@@ -52,9 +52,8 @@ class Scans(NamedTuple):
 def scans_of(row: Array, access_point: Array, dbm: Array, weight: Array, shape: tuple[int, int]) -> Scans:
     """From readings, at most one for each scan and access point."""
     cells = row.astype(np.int32), access_point.astype(np.int32)
-    return Scans(
-        *(csr_array((part.astype(np.float32), cells), shape) for part in (np.maximum(dbm - QUIET, 0.1), weight))
-    )
+    level = np.maximum(dbm - QUIET, 0.1)  # never zero, which a sparse matrix may drop
+    return Scans(*(csr_array((part.astype(np.float32), cells), shape) for part in (level, weight)))
 
 
 def row_sums(matrix: Any) -> Array:
@@ -101,9 +100,8 @@ def kriging_weights(places: Array, visits: Array, spots: Array, shape: Shape) ->
     among[:, ranks, ranks] += shape.nugget * (1 + 1 / visits[near]) / 2  # repeats at a place share half their noise
     alike = np.exp(-away / shape.length).astype(np.float32)
     weight, starts = np.linalg.solve(among, alike[..., None])[..., 0], np.arange(len(spots) + 1) * len(ranks)
-    return csr_array((weight.ravel(), near.ravel(), starts), (len(spots), len(places))), 1 - (weight * alike).sum(
-        axis=1
-    )
+    blend = csr_array((weight.ravel(), near.ravel(), starts), (len(spots), len(places)))
+    return blend, 1 - (weight * alike).sum(axis=1)
 
 
 def floor_tiles(known: Fingerprints, spots: Array, index: Array, shape: Shape) -> list[Tile]:
@@ -240,9 +238,8 @@ class Radio:
 
             @cache
             def fitted(*shape: float) -> tuple[float, Array]:
-                losses, weights = zip(
-                    *(fit_weights(one.terms(Shape(*shape)), one.truth) for one in trials), strict=True
-                )
+                fits = [fit_weights(trial.terms(Shape(*shape)), trial.truth) for trial in trials]
+                losses, weights = zip(*fits, strict=True)
                 oddness = np.sum(np.log(np.divide(shape, usual)) ** 2)  # few places are weak evidence for it
                 return np.mean(losses) + 10 * oddness / places, np.mean(weights, axis=0)
 

@@ -54,9 +54,8 @@ def cv_report(errors: pd.DataFrame) -> str:
     text = f"5-fold cross-validation by {errors.index.name}, {len(errors)} {errors.index.name}s.\n\n"
     text += error_table(errors.drop(columns="right floor", errors="ignore"), "method")
     if "right floor" in errors:
-        text += (
-            f"\n{errors['right floor'].mean():.1%} of rows on the right floor; a floor missed adds {FLOOR_PENALTY} m.\n"
-        )
+        right = errors["right floor"].mean()
+        text += f"\n{right:.1%} of rows on the right floor; a floor missed adds {FLOOR_PENALTY} m.\n"
     return text
 
 

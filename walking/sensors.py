@@ -155,10 +155,8 @@ class Pedometer:
         scale, distance = self.scale(guess), abs(guess)
         if self.forest is not None:
             along, across, longer, *squares = self.forest.predict(np.c_[abs(guess), context]).T
-            guess, distance = (
-                guess + scale * (along + 1j * across) * np.exp(1j * np.angle(guess)),
-                distance + scale * longer,
-            )
+            guess = guess + scale * (along + 1j * across) * np.exp(1j * np.angle(guess))
+            distance = distance + scale * longer
             noise = CORE * np.sqrt(squares)
         covered = np.diff(np.clip(times, motion.time[0], motion.time[-1])) >= 0.8 * np.diff(times) - 0.5
         for field, values in zip(strides, (guess, *(scale * noise), np.maximum(distance, 0)), strict=True):

@@ -71,9 +71,8 @@ class Trails:
             grain *= 2
         mass = few.mass.sum(axis=1)
         self.sites = few._replace(mass=(1 - WRONG_WAY) * few.mass / mass[:, None] + WRONG_WAY / 2)
-        self.mover = Mover(
-            Waypoints(few.position, np.zeros(len(mass), int), mass / mass.sum(), float(grain)), self.gait
-        )
+        waypoints = Waypoints(few.position, np.zeros(len(mass), int), mass / mass.sum(), float(grain))
+        self.mover = Mover(waypoints, self.gait)
         self.convention, self.spread = survey.convention, float(np.median(few.spread))
         offsets, widths, self.offset_chances = offset_prior(drift)
         self.shown = (few.elevation[:, None] + offsets * self.spread).astype(np.float32)
