@@ -1450,10 +1450,13 @@ def draw_posterior(axes: Axes, locator: Locator, first: pd.DataFrame, truth: Arr
     reach = 0.04 * np.ptp(np.quantile(known, [0.01, 0.99], axis=0), axis=0).max() or 1
     place, share = main_places(sites.position / 1000, posterior(sites, locator.readings(first))[0], reach / 1000)
     axes.scatter(place.imag, place.real, 1200 * share, "#e69f00", alpha=0.7, lw=0, label="place (area: its chance)")
-    for spot, held in zip(place[share >= 0.04], share[share >= 0.04], strict=True):
-        beside = 2 + math.sqrt(1200 * held) / 2.5
-        axes.annotate(f"{held:.0%}", (spot.imag, spot.real), (beside, beside), textcoords="offset points", weight=700)
     x, y, radius = locator.predict(first, radius=True).iloc[0] / 1000
+    style: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center", "weight": "bold"}
+    for rank, (spot, held) in enumerate(zip(place[share >= 0.04], share[share >= 0.04], strict=True)):
+        # Labels lean away from the star, to the left and right in turn, so that they keep off each other.
+        lean = np.angle(spot - complex(y, x)) + (-1) ** rank
+        beside = (14 + math.sqrt(1200 * held) / 2) * np.exp(1j * lean)
+        axes.annotate(f"{held:.0%}", (spot.imag, spot.real), (beside.imag, beside.real), **style)
     circle = radius * np.exp(1j * np.linspace(0, 2 * np.pi, 200))
     axes.plot(x, y, "k*", markersize=15, markerfacecolor="none", label="landing point")
     axes.plot(x + circle.real, y + circle.imag, "k--", lw=1, label=f"{COVERAGE:.0%} search circle")

@@ -171,3 +171,22 @@ def test_floors_with_their_own_access_points_stay_apart_and_a_walk_may_change_fl
     assert locator.predict(wifi(train))["floor"].tolist() == train["floor"].tolist()
     lift = wifi(train.iloc[[0, 0, 30, 30]]).assign(track=0, distance=[np.nan, 0, 20, 0])
     assert locator.predict(lift)["floor"].tolist() == [0, 0, 1, 1]
+
+
+def test_only_rows_that_moves_tie_together_are_company(locator, indoor, monkeypatch):
+    asked, fit = [], radio.Radio.log_likelihood
+    monkeypatch.setattr(radio.Radio, "log_likelihood", lambda *given: asked.append(given[2][0]) or fit(*given))
+    walk, unmeasured = indoor[1][:8], indoor[1][:8].drop(columns=["dx", "dy"])
+    for test in (walk, unmeasured.assign(distance=6), unmeasured):
+        locator.predict(test)
+    assert asked == [8, 4.5, 1]
+
+
+def test_a_wild_scan_does_not_drag_its_row_away():
+    table = simulate.simulate_survey(2, 340, side=300, floors=1, routers=500)
+    path = table[300:].sort_values("x")[::6].assign(track=0)
+    path[["dx", "dy"]] = path[["x", "y"]].diff()
+    path.loc[path.index[-1], wifi(path).columns] = wifi(path).iloc[0]
+    locator = WalkLocator().fit(table[:300])
+    locator.ground().radio.weights = 10 * locator.ground().radio.weights  # a model that is very sure of itself
+    assert misses(locator, path)[-1] < 40

@@ -154,7 +154,7 @@ def test_rows_without_a_fix_are_left_out_with_a_note(run, walk, example, rows, e
 
 def test_degrees_are_refused_despite_a_row_without_a_fix(run, example):
     degrees = example[0].assign(x=example[0]["x"] / 2e4 + 18, y=example[0]["y"] / 2e4 + 63)
-    for train in (degrees, degrees.assign(x=degrees["x"] / 99, y=degrees["y"] / 99)[:4]):
+    for train in (degrees, degrees[:4].assign(x=18 + np.arange(4) / 99, y=63.1)):
         assert run(pd.concat([train, train[:1].assign(x=0, y=0)])).refused("train.csv", "longitude", "metres")
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import simulate_mall
-from walking import kaggle
+from walking import kaggle, malls
 from walking.malls import Mall
 
 TEST, TRAIN = Path("mall/test/site0F1x20.txt"), Path("mall/train/site0")
@@ -126,3 +126,11 @@ def test_cv_on_the_public_samples_layout_holds_out_whole_traces(mall, walk, monk
 
 def test_floor_names():
     assert [kaggle.level_of(name) for name in ("F1", "1F", "F2", "B1", "1B", "B2", "LM")] == [0, 0, 1, -1, -1, -2, None]
+
+
+def test_a_trace_keeps_to_one_floor(original, monkeypatch):
+    (site,) = kaggle.find_sites(original, None)
+    walks, plans = kaggle.read_site(site, [], map, iter)
+    mall = Mall(walks, plans)
+    monkeypatch.setattr(malls, "answers", lambda _: pd.DataFrame({"floor": [0, -1, -1]}))
+    assert mall.locate(walks[0][1])["floor"].tolist() == [-1] * 3

@@ -58,10 +58,8 @@ def test_a_crowded_quarter_gains_nothing():
     assert busy == pytest.approx(quiet, rel=0.1)
 
 
-def test_walls_and_stairs_cost():
+def test_stairs_cost():
     free = arrivals(mover().by_offset(ORIGIN, 10, 1, 1)).sum()
-    walled = mover(blocked=lambda start, end, floor: end.real > 5)
-    assert arrivals(walled.by_offset(ORIGIN, 10, 1, 1)).sum() < 0.2 * free
     assert 0 < arrivals(mover(floor=GRID.real > 4).by_offset(ORIGIN, 10, 1, 1)).sum() < 0.1 * free
     assert arrivals(mover(floor=GRID.real > 4, stairs=False).by_offset(ORIGIN, 10, 1, 1)).sum() == 0
 

@@ -30,14 +30,31 @@ def test_naming_the_recordings_lowers_the_error_on_new_ones():
     assert np.mean([error(train, test) / error(train.drop(columns="track"), test) for train, test in cases]) < 0.95
 
 
-@pytest.mark.parametrize(("offset", "likeliest"), [(0, 0), (12, 3)])
-def test_drift_is_learned_from_how_recordings_differ(offset, likeliest):
+def differences(offset=0, oncoming=0, own=False):
+    """What 100 recordings of one level road teach, against sites that are walked eastwards."""
     rng, x, track = np.random.default_rng(0), np.arange(0, 60_000, 20.0), np.arange(3000) % 100
     elevation = 100 + rng.normal(0, 1, 3000) + rng.normal(0, offset, 100)[track]
-    survey = solution.survey_of(pd.DataFrame({"x": x, "y": 0, "elevation": elevation, "direction": 90}))
-    level = solution.plain_sites(1j * x, 100 + 0 * x, np.pi / 2 + 0 * x, sigma=1, kappa=4)
-    drift, _ = solution.learn_differences(level, np.full((3000, 2), -1), survey, track)
+    points = pd.DataFrame({"x": x, "y": 0, "elevation": elevation, "direction": 90 + 180 * (track < oncoming)})
+    sites = solution.plain_sites(1j * x, elevation if own else 100 + 0 * x, np.pi / 2 + 0 * x, sigma=1, kappa=4)
+    makers = np.c_[track, track] if own else np.full((3000, 2), -1)
+    return solution.learn_differences(
+        sites._replace(mass=sites.mass * [1, 0]), makers, solution.survey_of(points), track
+    )
+
+
+@pytest.mark.parametrize(("offset", "likeliest"), [(0, 0), (12, 3)])
+def test_drift_is_learned_from_how_recordings_differ(offset, likeliest):
+    drift, _ = differences(offset)
     assert drift.argmax() == likeliest and drift.max() > 0.4
+
+
+def test_a_recording_is_not_explained_by_its_own_sites():
+    assert differences(offset=12, own=True)[0][0] < 0.15
+
+
+@pytest.mark.parametrize("oncoming", [0, 20])
+def test_the_share_that_ignores_the_usual_direction_is_learned(oncoming):
+    assert differences(oncoming=oncoming)[1] == pytest.approx(2 * oncoming / 100, abs=0.03)
 
 
 def test_copies_for_drift_keep_the_mass_and_widen_the_spread():
@@ -48,14 +65,17 @@ def test_copies_for_drift_keep_the_mass_and_widen_the_spread():
     assert variance == pytest.approx(own + drift @ (solution.DRIFTS * np.median(sites.spread)) ** 2, rel=0.1)
 
 
-def test_oncoming_hikers_are_expected_if_recordings_go_both_ways():
-    def oncoming(train):
-        mass = learned(train)[1].mass
-        return mass.min(axis=1).sum() / mass.sum()
+def test_those_who_ignore_it_are_spread_over_both_directions(monkeypatch):
+    monkeypatch.setattr(solution, "learn_differences", lambda *_: (np.ones(6) / 6, 0.4))
+    before, after, _ = learned(split(0)[0])
+    along, expected = (sites.mass[:, 0] / sites.mass.sum(axis=1) for sites in (after, before))
+    assert along == pytest.approx(0.6 * expected + 0.2)
 
-    train = split(0, 30)[0]
-    assert oncoming(train) < 0.08
-    assert oncoming(train.assign(direction=train["direction"] + 180 * (train["track"] % 2))) > 0.3
+
+def test_recordings_on_unknown_trails_do_not_inflate_the_circles():
+    train = split(0)[0]
+    apart = train.assign(x=train["x"] + 60_000 * train["track"] * (train["track"] < 4))
+    assert Locator().fit(apart).honest_share() < 0.99
 
 
 def test_a_trail_that_one_recording_took_counts_for_less():

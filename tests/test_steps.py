@@ -160,3 +160,12 @@ def test_traffic_features_on_a_known_stretch():
 def test_the_compass_is_never_taken_as_finer_than_whole_degrees():
     certain = Estimate(np.zeros(1), np.ones(1), np.zeros(1))
     assert solution.concentration_of(certain, Noise(1e-12, 4, [])) < 1 / DEGREE**2
+
+
+def test_a_link_that_one_end_chose_counts_half():
+    points = survey(np.r_[0:1000:100, 450], np.r_[np.zeros(10), 120])
+    assert solution.learned_map(points, same_log=False).learned["trail length"] == pytest.approx(900 + 130)
+
+
+def test_a_wild_value_stays_wild_however_often_it_repeats():
+    assert solution.off_centre(np.r_[np.arange(200), np.full(50, -9999)])[-1] > 2

@@ -128,15 +128,11 @@ def layout_of(plan, visited):
     return plans.Layout([plans.Storey(0, plan, visited, np.arange(len(visited)))])
 
 
-def test_waypoints_keep_to_the_corridors_and_walls_block_moves(plan):
+def test_waypoints_keep_to_the_corridors(plan):
     layout = layout_of(plan, np.array([2 + 2j, 2 + 8j]))
     position = layout.waypoints.position
     assert not ((abs(position.real - 14) < 8.5) & (abs(position.imag - 14) < 8.5)).any()
     assert abs(position - (50 + 50j)).min() < 1
-    assert layout.blocked(np.array([2 + 14j, 2 + 2j]), np.array([26 + 14j, 2 + 26j]), np.zeros(2, int)).tolist() == [
-        1,
-        0,
-    ]
 
 
 def test_generated_waypoints_favour_the_distances_that_known_ones_keep(plan):
@@ -146,11 +142,14 @@ def test_generated_waypoints_favour_the_distances_that_known_ones_keep(plan):
         return prior[wanted(position)].sum() / prior.sum()
 
     def beside_a_wall(at):
-        return shapely.distance(plan.corridors.boundary, shapely.points(at.imag, at.real)) < 0.7
+        return shapely.distance(plan.corridors.boundary, shapely.points(at.imag, at.real)) < 0.9
+
+    def walled(visited):  # in a corridor far from all of them
+        return share(visited, lambda at: beside_a_wall(at) & (at.real > 48)) / share(visited, lambda at: at.real > 48)
 
     along = np.arange(7.0, 22, 1)
-    middle, beside = (np.r_[off + 1j * along, along + 1j * off] for off in (26, 24.3))
-    assert share(beside, beside_a_wall) > 1.5 * share(middle, beside_a_wall)
+    middle, beside = (np.r_[off + 1j * along, along + 1j * off] for off in (26, 24.9))
+    assert walled(beside) > 1.5 * walled(middle)
     assert share(middle, lambda at: at.real > 48) < 0.5 * share(middle[::9], lambda at: at.real > 48)
 
 
@@ -168,3 +167,13 @@ def test_generated_waypoints_favour_corners_if_known_ones_do(plan):
 def test_liking_is_the_ratio_of_shares():
     offered = np.repeat([1.0, 4.0], 5000)
     assert plans.liking(np.repeat([1.0, 4.0], [900, 100]), offered)[[0, -1]] == pytest.approx([1.8, 0.2], abs=0.01)
+
+
+def test_the_trees_learn_what_the_linear_fit_cannot(outings):
+    def stretched(path):  # as if strides were longer on the diagonals
+        return np.r_[0, np.cumsum(np.diff(path) * (1 + 0.3 * np.sin(2 * np.angle(np.diff(path)))))]
+
+    walks = [(raw, times, stretched(path)) for raw, times, path in outings]
+    pedometer = sensors.Pedometer([(sensors.motion_of(raw), *rest) for raw, *rest in walks[:24]])
+    with_trees, pedometer.forest = abs(slips(pedometer, walks[24:])).mean(), None
+    assert with_trees < 0.9 * abs(slips(pedometer, walks[24:])).mean()

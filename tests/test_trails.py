@@ -78,8 +78,8 @@ def test_a_wild_row_spoils_no_other(locator, hikes, wild):
 
 def test_a_wrong_reading_does_not_drag_its_own_row_away(locator, hikes):
     spoilt, row = hikes.copy(), hikes.index % 8 == 4
-    spoilt.loc[row, ["elevation", "direction"]] = hikes.loc[row, ["elevation", "direction"]].to_numpy()[::-1] + [0, 60]
-    assert np.median(misses(locator, spoilt)[row]) < 150
+    spoilt.loc[row, "elevation"] = np.where(hikes.loc[row, "elevation"] > 90, 20, 170)
+    assert np.quantile(misses(locator, spoilt)[row], 0.8) < 200
 
 
 @pytest.mark.parametrize("at_the_join", [np.nan, 250])
@@ -123,3 +123,22 @@ def test_a_new_altimeters_offset_is_summed_over():
     table = simulate.simulate_recordings(1, 24, offset=12)
     calls = table[(table["track"] >= 14) & (table.index % 110 // 12 == 5)].assign(distance=250.0)
     assert np.mean(misses(WalkLocator().fit(table[table["track"] < 14]), calls) < 300) > 0.75
+
+
+def test_an_altimeter_that_reads_high_all_walk_long_is_allowed_for(locator):
+    high = simulate.simulate_walks(15, 15, 14)
+    assert np.mean(misses(locator, high.assign(elevation=high["elevation"] + 9)) < 200) > 0.85
+
+
+def test_recordings_make_offsets_likelier():
+    table = simulate.simulate_recordings(1, 8)
+    named, unnamed = (WalkLocator().fit(train).ground() for train in (table, table.drop(columns="track")))
+    assert named.offset_chances.max() < 0.7 * unnamed.offset_chances.max()
+
+
+def test_a_walk_against_the_usual_direction_is_not_charged_on_every_row():
+    ground = WalkLocator().fit(simulate.simulate(3, backward_share=0)[0]).ground()
+    site = len(ground.sites.bearing) // 2
+    reading = ground.sites.elevation[site], np.degrees(ground.sites.bearing[site])
+    both = [ground.likelihood(reading[0], reading[1] + turn)[site].max() for turn in (0, 180)]
+    assert 1 < max(both) / min(both) < 2

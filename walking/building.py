@@ -20,7 +20,6 @@ STALE = 0.1  # weight of a strength equal to the last row's: phones repeat cache
 WILD = 0.01  # evidence that no waypoint falls below, so that a walk outlives a wild scan
 PACES = (1, 3, 9, 27)  # metres between rows, for a walk that does not say
 SAME_PLACE = 0.5  # metres; scans this close give each other away, as repeats do
-FEWEST_PLACES = 10  # to trust a radio map between them
 MOST_GENERATED = 10_000  # or two for each surveyed place, if that is more
 
 
@@ -84,8 +83,6 @@ class Building:
         gaps = held_out_gaps(position, floor, group)
         # Walks tell how often a walker stands where none stood before. Lone scans cannot.
         novel = np.clip(np.mean(gaps > 0), 0.05, 0.9) if (gaps == 0).any() else 0.5
-        if len(first) < FEWEST_PLACES:
-            novel = 0.1
         gaps = gaps[first][(gaps[first] > 0) & np.isfinite(gaps[first])]
         gaps = np.clip(gaps, SAME_PLACE, 10 * max(SAME_PLACE, float(np.median(gaps)))) if len(gaps) else np.ones(1)
         waypoints = waypoints_around(position[first], floor[first], gaps, novel)

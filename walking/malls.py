@@ -66,7 +66,7 @@ class Mall:
         visited = np.concatenate([outing.positions for outing in outings])
         here = {int(level): levels[walk] == level for level in np.unique(levels)}
         self.layout = Layout([Storey(level, plans.get(level), visited[on], walk[on]) for level, on in here.items()])
-        self.mover = Mover(self.layout.waypoints, self.pedometer.gait, stairs=False, blocked=self.layout.blocked)
+        self.mover = Mover(self.layout.waypoints, self.pedometer.gait, stairs=False)
 
         names = [outing.readings["access_point"].cat.categories.to_numpy(object) for outing in outings]
         self.access_points = pd.Index(pd.unique(np.concatenate(names)), dtype=object)
@@ -84,7 +84,7 @@ class Mall:
     def nearest_spots(self, spots: Cells) -> Array:
         """The nearest spot of the radio map, for each pixel of the layout."""
         raster = self.layout.raster
-        marks = np.full(len(self.layout.walled), -1, np.int32)
+        marks = np.full(len(self.layout.levels) * raster.rows * raster.columns, -1, np.int32)
         marks[self.layout.pixel(spots.position, spots.floor)] = np.arange(len(spots.floor))
         floors = marks.reshape(-1, raster.rows, raster.columns)
         return np.ravel([on[tuple(distance_transform_edt(on < 0, None, False, True))] for on in floors])

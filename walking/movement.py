@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from itertools import product
 from typing import Any, NamedTuple
@@ -25,7 +25,6 @@ COMPASS_LEADS = 0.8  # prior chance that a walker's compass shows the way of tra
 JUMP = 1e-5  # chance that a move is wrong, or crosses a gap in the map
 GAP = 0.2  # chance that a walk's one unmeasured move is a long break; each of many is far less likely to be
 UNRELATED = 0.1  # prior weight of a walk without measured moves being no walk, against that of one pace
-THROUGH_WALL = 0.1  # weight of a move whose straight line crosses a shop
 HEADING_ERRORS = np.array([-1.2, 0, 1.2])  # three equal guesses with the mean and variance of a normal law
 STAIRS = 0.02  # weight of a move that changes floor
 
@@ -174,15 +173,10 @@ class Cells:
 
 
 class Mover:
-    """Makes the moves over one set of waypoints.
+    """Makes the moves over one set of waypoints. With `stairs`, a move may change floor."""
 
-    `blocked(start, end, floor)` tells which moves pass through a wall.
-    """
-
-    def __init__(
-        self, waypoints: Waypoints, gait: Gait, stairs: bool = True, blocked: Callable[..., Array] | None = None
-    ) -> None:
-        self.waypoints, self.gait, self.stairs, self.blocked = waypoints, gait, stairs, blocked
+    def __init__(self, waypoints: Waypoints, gait: Gait, stairs: bool = True) -> None:
+        self.waypoints, self.gait, self.stairs = waypoints, gait, stairs
         self.levels, self.crowding = dict[int, Cells](), dict[Cells, Array]()
 
     def cells(self, size: float) -> Cells:
@@ -205,13 +199,10 @@ class Mover:
         cells = self.cells(min(along, across) / 2)
         along, across = (math.hypot(noise, cells.size / 3) for noise in (along, across))
         reach, freedom = cells.reach(beam, offset, 5 * max(along, across)), 8
-        miss, start = reach.way * np.complex64(np.exp(-1j * np.angle(offset))), reach.cell[reach.source]
+        miss = reach.way * np.complex64(np.exp(-1j * np.angle(offset)))
         square = (miss.real / along) ** 2 + (miss.imag / across) ** 2
         chance = reach.prior / (1 + square / freedom) ** (freedom / 2 + 1)
-        chance /= along * across * self.density_around(cells)[start]
-        if self.blocked:
-            walled = self.blocked(cells.position[start], cells.position[reach.target], cells.floor[start])
-            chance[walled] *= THROUGH_WALL
+        chance /= along * across * self.density_around(cells)[reach.cell][reach.source]
         return cells.moves(reach, chance)
 
     def by_length(self, beam: Array, length: float, measured: bool, facing: Array) -> Moves:

@@ -135,7 +135,7 @@ def storey_waypoints(storey: Storey, room: Array, raster: Raster) -> tuple[Array
 
 
 class Layout:
-    """The waypoints of all the floors of a site, and the walls between them."""
+    """The waypoints of all the floors of a site, and pixels over them."""
 
     def __init__(self, storeys: list[Storey]) -> None:
         walls = [wall for storey in storeys if storey.plan for wall in storey.plan.walls]
@@ -146,11 +146,6 @@ class Layout:
         position, prior = map(np.concatenate, zip(*parts, strict=True))
         floor = np.repeat(self.levels, [len(part) for part, _ in parts])
         self.waypoints = Waypoints(position, floor, prior / prior.sum(), GRID)
-        self.walled = np.concatenate(rooms) < -IN_WALL
 
     def pixel(self, position: Array, floor: Array) -> Array:
         return self.raster.index(position, np.searchsorted(self.levels, floor))
-
-    def blocked(self, start: Array, end: Array, floor: Array) -> Array:
-        """Whether the middle of each straight move lies in a shop."""
-        return self.walled[self.pixel((start + end) / 2, floor)]

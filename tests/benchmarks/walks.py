@@ -143,7 +143,7 @@ def malls(args):
 
     def spread(_, paths):  # the folds share their traces, which need reading again only if the reading changes
         for path in paths:
-            if (key := (path.name, mall.motion_of, mall.FADES_IN)) not in outings:
+            if (key := (path.parts[-2:], mall.motion_of, mall.FADES_IN)) not in outings:
                 outings[key] = read(path)
             yield outings[key]
 
@@ -161,7 +161,6 @@ def malls(args):
         "age of readings": patch.object(mall, "FADES_IN", 1e9),
         "floor plans": patch.object(kaggle, "Mall", lambda walks, _: mall.Mall(walks, {})),
         "learned spacing": patch.object(plans, "liking", lambda chosen, offered: np.ones(len(offered))),
-        "walls that block": patch.object(movement, "THROUGH_WALL", 1),
         "a 1.25 m grid (2.5 m)": patch.object(plans, "GRID", 2.5),
         "a 1.25 m grid (0.9 m)": patch.object(plans, "GRID", 0.9),
     }
