@@ -141,15 +141,14 @@ def test_generated_waypoints_favour_the_distances_that_known_ones_keep(plan):
         position, prior = waypoints.position[len(visited) :], waypoints.prior[len(visited) :]
         return prior[wanted(position)].sum() / prior.sum()
 
-    def beside_a_wall(at):
-        return shapely.distance(plan.corridors.boundary, shapely.points(at.imag, at.real)) < 0.9
-
-    def walled(visited):  # in a corridor far from all of them
-        return share(visited, lambda at: beside_a_wall(at) & (at.real > 48)) / share(visited, lambda at: at.real > 48)
+    def from_walls(visited):  # in a corridor far from all of them
+        position, _, prior, _ = layout_of(plan, visited).waypoints
+        away = shapely.distance(plan.corridors.boundary, shapely.points(position.imag, position.real))
+        return np.average(away, weights=prior * (position.real > 48))
 
     along = np.arange(7.0, 22, 1)
-    middle, beside = (np.r_[off + 1j * along, along + 1j * off] for off in (26, 24.9))
-    assert walled(beside) > 1.5 * walled(middle)
+    middle, beside = (np.r_[off + 1j * along, along + 1j * off] for off in (26, 24.5))
+    assert from_walls(beside) < 0.7 * from_walls(middle)
     assert share(middle, lambda at: at.real > 48) < 0.5 * share(middle[::9], lambda at: at.real > 48)
 
 

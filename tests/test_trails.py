@@ -79,6 +79,7 @@ def test_a_wild_row_spoils_no_other(locator, hikes, wild):
 def test_a_wrong_reading_does_not_drag_its_own_row_away(locator, hikes):
     spoilt, row = hikes.copy(), hikes.index % 8 == 4
     spoilt.loc[row, "elevation"] = np.where(hikes.loc[row, "elevation"] > 90, 20, 170)
+    spoilt.loc[row, "direction"] += 70
     assert np.quantile(misses(locator, spoilt)[row], 0.8) < 200
 
 
@@ -142,3 +143,8 @@ def test_a_walk_against_the_usual_direction_is_not_charged_on_every_row():
     reading = ground.sites.elevation[site], np.degrees(ground.sites.bearing[site])
     both = [ground.likelihood(reading[0], reading[1] + turn)[site].max() for turn in (0, 180)]
     assert 1 < max(both) / min(both) < 2
+
+
+def test_no_reading_rules_a_waypoint_out(locator):
+    (evidence,) = locator.ground().evidence(np.array([[170.0, 40]]), np.array([np.nan]))
+    assert evidence.seen.min() > 0.01
