@@ -1,4 +1,4 @@
-"""Walks in the mountains: those that used to be easy to lose."""
+"""Walks in the mountains, and those among them that are easy to lose."""
 
 import numpy as np
 import pandas as pd
