@@ -851,7 +851,7 @@ def joined(readings: Any, positions: Any) -> pd.DataFrame:
 class Locator:
     """The solver: `Locator().fit(train).predict(test)`. `sigma` and `kappa` are the classic method's.
 
-    It follows scikit-learn's conventions without inheriting them, since that import would triple a run.
+    It follows scikit-learn's conventions without inheriting them, since that import would double a run.
     """
 
     _estimator_type = "regressor"  # what scikit-learn asks before 1.6

@@ -7,12 +7,11 @@ from itertools import islice
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
 import solution
-from solution import FEWEST_RECORDINGS, FEWEST_TO_JUDGE, Array, InputError, batches, coordinates, positions_of
+from solution import FEWEST_RECORDINGS, FEWEST_TO_JUDGE, Array, InputError, batches, positions_of
 from walking.decoder import Evidence, Walk, Waypoints
-from walking.movement import Mover, column, learn_gait, previous_rows, stations, ties
+from walking.movement import Mover, column, distance_to, learn_gait, previous_rows, stations, ties
 from walking.radio import Fingerprints, Radio, Scans, held_out_gaps, scans_of
 from walking.tables import Log
 
@@ -45,7 +44,7 @@ def grid_around(known: Array, step: float, reach: float) -> tuple[Array, Array]:
     nodes = np.unique(np.round(known / step))
     for way in (1, 1j):
         nodes = np.unique(nodes[:, None] + way * steps)
-    away = KDTree(coordinates(known)).query(coordinates(step * nodes))[0]
+    away = distance_to(known, step * nodes)
     return step * nodes[away < reach], away[away < reach]
 
 

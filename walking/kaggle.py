@@ -113,8 +113,9 @@ def far_off(outings: list[Outing]) -> list[bool]:
     visited = np.concatenate([outing.positions for outing in outings])
     if len(visited) < solution.FEWEST_TO_JUDGE:
         return [False] * len(outings)
-    away = abs(visited - (centre := np.median(visited.real) + 1j * np.median(visited.imag)))
-    return [bool((abs(outing.positions - centre) > 20 * np.quantile(away, 0.9)).any()) for outing in outings]
+    centre = np.median(visited.real) + 1j * np.median(visited.imag)
+    limit = 20 * np.quantile(abs(visited - centre), 0.9)
+    return [bool((abs(outing.positions - centre) > limit).any()) for outing in outings]
 
 
 class Training(NamedTuple):
@@ -147,7 +148,7 @@ def read_site(site: Site, notes: list[str], spread: Mapper, progress: Progress) 
 
 
 class Located(NamedTuple):
-    """The answers for one site, and the walls of its floors."""
+    """The answers for all the sites, and the walls of their floors."""
 
     rows: pd.DataFrame  # site, path, x, y, floor and radius
     walls: Walls

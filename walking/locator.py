@@ -100,11 +100,12 @@ def cross_validate(train: pd.DataFrame | Log, progress: Progress = iter) -> pd.D
     """Held-out misses in metres: a column a method, and a row a track or, without tracks, a place."""
     log = log_of(train)
     log = log.take(placed(log))
-    if "track" not in log.rows and ground_for(log) is Trails:
+    on_trails = ground_for(log) is Trails
+    if "track" not in log.rows and on_trails:
         raise InputError("no track column, and --cv splits by track; for single readings use solution.py --cv")
-    group = pd.factorize(log.rows["track"])[0] if ground_for(log) is Trails else groups_of(log.rows)
+    group = pd.factorize(log.rows["track"])[0] if on_trails else groups_of(log.rows)
     in_walks = "track" in log.rows and log.rows["track"].nunique() == group.max() + 1 < len(group)
-    unit, found = "track" if in_walks or ground_for(log) is Trails else "place", []
+    unit, found = "track" if in_walks or on_trails else "place", []
     if group.max() + 1 < solution.FOLDS:
         raise InputError(f"five folds need at least 5 different {unit}s, found {group.max() + 1}; add more")
     for out in progress(solution.folds(group, solution.FOLDS, 0)):

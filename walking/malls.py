@@ -23,7 +23,7 @@ RADIO_SPOTS = 2.5  # metres between the spots of the radio map
 
 
 class Outing(NamedTuple):
-    """What the models need of a trace; a twentieth of its size."""
+    """What the models need of a trace."""
 
     times: Array  # of its waypoints, or of the rows to answer
     positions: Array  # at those times, in training

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.sparse import coo_array, csr_array
 from scipy.spatial import KDTree
 
-from solution import FEWEST_TO_JUDGE, Array, positions_of
+from solution import FEWEST_TO_JUDGE, Array, coordinates, positions_of
 from walking.decoder import Moves, Style, Waypoints
 
 CELLS_PER_MOVE = 7  # waypoints are pooled this finely for a move, so a long one costs no more than a short one
@@ -114,6 +114,10 @@ def learn_gait(train: pd.DataFrame) -> Gait:
             gait = gait._replace(stride=fit[0], lead=fit[1], slip=slack * drift, drift=drift)
             gait = gait.seen_in(true, features @ fit, pd.factorize(train["track"])[0][usable])
     return gait
+
+
+def distance_to(targets: Array, position: Array) -> Array:
+    return KDTree(coordinates(targets)).query(coordinates(position))[0]
 
 
 def pooling(group: Array, weight: Array) -> Any:

@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 
 from solution import Array, InputError, coordinates
 from walking.decoder import Waypoints
+from walking.movement import distance_to
 
 PIXEL = 0.5  # metres, on any floor under MOST_PIXELS across
 MOST_PIXELS = 1500
@@ -63,8 +64,8 @@ class Raster:
         self.size = max(PIXEL, spans.max() / MOST_PIXELS)
         self.rows, self.columns = (int(count) + 2 for count in spans / self.size)
 
-    def centres(self, every: int = 1) -> Array:
-        rows, columns = np.arange(0, self.rows, every)[:, None], np.arange(0, self.columns, every)
+    def centres(self) -> Array:
+        rows, columns = np.arange(self.rows)[:, None], np.arange(self.columns)
         return self.origin + self.size * (rows + 1j * columns)
 
     def index(self, position: Array, storey: Array | int = 0) -> Array:
@@ -86,10 +87,6 @@ def clearance(plan: Plan | None, known: Array, raster: Raster) -> Array:
     inside = shapely.contains_xy(plan.corridors, centres.imag, centres.real)
     depth = np.where(inside, distance_transform_edt(inside) - 0.5, 0.5 - distance_transform_edt(~inside))
     return raster.size * depth.ravel()
-
-
-def distance_to(targets: Array, position: Array) -> Array:
-    return KDTree(coordinates(targets)).query(coordinates(position))[0]
 
 
 class Storey(NamedTuple):

@@ -13,7 +13,7 @@ from scipy.special import softmax
 
 import solution
 from solution import Array, batches, coordinates
-from walking.movement import pooling, shared_part
+from walking.movement import distance_to, pooling, shared_part
 
 QUIET = -97.0  # dBm; strengths count from here, about where a phone stops hearing
 NEIGHBOURS = 16  # surveyed places that predict the signals at a spot
@@ -184,7 +184,7 @@ def held_out_gaps(position: Array, floor: Array, group: Array) -> Array:
         for level in np.unique(floor[out]):
             if (known := ~out & (floor == level)).any():
                 held = out & (floor == level)
-                gaps[held] = KDTree(coordinates(np.unique(position[known]))).query(coordinates(position[held]))[0]
+                gaps[held] = distance_to(np.unique(position[known]), position[held])
     return gaps
 
 

@@ -13,7 +13,7 @@ from solution import MAX_VALUE, Array
 
 MAX_TRACE_BYTES = 100_000_000  # about three hours of walking
 TIME_DIGITS = 13  # milliseconds since 1970, or since the start and padded with zeros
-SENSORS = ["ACCELEROMETER", "GYROSCOPE", "MAGNETIC_FIELD", "ROTATION_VECTOR"]
+SENSORS = ["ACCELEROMETER", "GYROSCOPE", "ROTATION_VECTOR"]
 KINDS = [*SENSORS, "WAYPOINT", "WIFI"]
 LATEST = 1e10  # seconds; a time beyond this is two numbers run together
 
