@@ -71,7 +71,7 @@ def test_readings_close_together_count_for_less(locator):
 
 @pytest.mark.parametrize("wild", [{"elevation": -9999}, {"elevation": 40, "direction": 0}, {"distance": 1e6}])
 def test_a_wild_row_spoils_no_other(locator, hikes, wild):
-    spoilt, row = hikes.copy(), hikes.index % 8 == 7
+    spoilt, row = hikes.copy(), hikes.index % 8 == 4
     spoilt.loc[row, list(wild)] = list(wild.values())
     assert np.quantile(misses(locator, spoilt)[~row], 0.8) < 100
 
