@@ -14,10 +14,12 @@ try:
 
     import solution
     from solution import READING, InputError, Outcome, naming, progress_bar
-    from walking import WalkLocator, cross_validate, kaggle, pictures, reports
-    from walking.building import Building
+    from walking import WalkLocator, cross_validate
+    from walking.indoors.building import Building
+    from walking.io import pictures, reports
+    from walking.io.tables import read_log
     from walking.locator import ground_for
-    from walking.tables import read_log
+    from walking.phones import kaggle
 except KeyboardInterrupt:  # these imports are much of a short run
     sys.exit(130)
 

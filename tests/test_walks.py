@@ -13,8 +13,9 @@ import simulate
 import solution
 from conftest import LINE, ROOT, misses, process
 from solution import InputError, positions_of
-from walking import WalkLocator, cross_validate, pictures
-from walking.tables import read_log
+from walking import WalkLocator, cross_validate
+from walking.io import pictures
+from walking.io.tables import read_log
 
 WALK = "track,elevation,direction,distance\na,12,90,\na,22,90,100\na,33,90,110\n"
 SCANS = "x,y,wifi_1,wifi_2,wifi_3\n0,0,-40,-70,\n10,0,-55,-55,-80\n20,0,-70,-40,-60\n"
@@ -93,7 +94,7 @@ def test_offsets_serve_in_the_mountains_too(example):
 
 def test_walks_use_only_the_names_that_the_solver_declares():
     used = set()
-    for path in [ROOT / "walks.py", *ROOT.glob("walking/*.py")]:
+    for path in [ROOT / "walks.py", *ROOT.glob("walking/**/*.py")]:
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.ImportFrom) and node.module == "solution":
                 used |= {alias.name for alias in node.names}

@@ -9,10 +9,10 @@ import pandas as pd
 
 import solution
 from solution import POSITION, READING, Array, InputError, Progress, positions_of
-from walking.building import Building, groups_of
-from walking.decoder import Walk, answers
-from walking.tables import PLACE, Log, log_of
-from walking.trails import Trails
+from walking.indoors.building import Building, groups_of
+from walking.io.tables import PLACE, Log, log_of
+from walking.mountains.trails import Trails
+from walking.search.decoder import Walk, answers
 
 FLOOR_PENALTY = 15  # metres for each floor missed, as on Kaggle
 

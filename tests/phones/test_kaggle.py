@@ -12,8 +12,8 @@ import pandas as pd
 import pytest
 
 import simulate_mall
-from walking import kaggle, malls
-from walking.malls import Mall
+from walking.phones import kaggle, malls
+from walking.phones.malls import Mall
 
 TEST, TRAIN = Path("mall/test/site0F1x20.txt"), Path("mall/train/site0")
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from solution import Array
-from walking.movement import Gait, Strides, robust_fit
+from walking.search.movement import Gait, Strides, robust_fit
 
 RATE = 25  # samples a second, resampled
 KEPT_EVERY = 5  # running sums are smooth, so one sample in five is stored

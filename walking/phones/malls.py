@@ -10,13 +10,13 @@ import pandas as pd
 from scipy.ndimage import distance_transform_edt
 
 from solution import Array, batches
-from walking.building import PACES, evidence_of
-from walking.decoder import Evidence, Walk, answers
-from walking.movement import Cells, Mover, Strides, ties
-from walking.plans import Layout, Plan, Storey
-from walking.radio import Fingerprints, Radio, Scans, held_out_gaps, scans_of
-from walking.sensors import Motion, Pedometer, motion_of
-from walking.traces import Trace
+from walking.indoors.building import PACES, evidence_of
+from walking.indoors.plans import Layout, Plan, Storey
+from walking.indoors.radio import Fingerprints, Radio, Scans, held_out_gaps, scans_of
+from walking.phones.sensors import Motion, Pedometer, motion_of
+from walking.phones.traces import Trace
+from walking.search.decoder import Evidence, Walk, answers
+from walking.search.movement import Cells, Mover, Strides, ties
 
 FRESH_FOR, FADES_IN = 3.0, 8.0  # seconds: a reading older than a scan's own sweep was made somewhere else
 RADIO_SPOTS = 2.5  # metres between the spots of the radio map

@@ -14,7 +14,7 @@ from scipy.sparse import coo_array, csr_array
 from scipy.spatial import KDTree
 
 from solution import FEWEST_TO_JUDGE, Array, coordinates, positions_of
-from walking.decoder import Moves, Style, Waypoints
+from walking.search.decoder import Moves, Style, Waypoints
 
 CELLS_PER_MOVE = 7  # waypoints are pooled this finely for a move, so a long one costs no more than a short one
 DISTANCE_NOISE = 0.13  # of a reported distance against the straight line, as a share of it

@@ -6,8 +6,9 @@ import pytest
 
 import simulate
 from conftest import misses
-from walking import WalkLocator, radio
-from walking.tables import log_of
+from walking import WalkLocator
+from walking.indoors import radio
+from walking.io.tables import log_of
 
 
 @pytest.fixture(scope="module")

@@ -12,10 +12,14 @@ import simulate
 import solution
 from benchmarks import FRESH_SEEDS, load_cases, paired_changes, show
 from solution import POSITION
-from walking import WalkLocator, building, kaggle, movement, plans, radio, sensors, trails
-from walking import malls as mall
+from walking import WalkLocator
+from walking.indoors import building, plans, radio
+from walking.io.tables import PLACE
 from walking.locator import misses
-from walking.tables import PLACE
+from walking.mountains import trails
+from walking.phones import kaggle, sensors
+from walking.phones import malls as mall
+from walking.search import movement
 
 
 def located(train, test):

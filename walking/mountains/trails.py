@@ -10,9 +10,9 @@ from scipy.sparse import csr_array
 
 import solution
 from solution import DRIFTS, READING, Array, Sites
-from walking.decoder import Evidence, Walk, Waypoints
-from walking.movement import Mover, learn_gait, pooling, stations
-from walking.tables import Log
+from walking.io.tables import Log
+from walking.search.decoder import Evidence, Walk, Waypoints
+from walking.search.movement import Mover, learn_gait, pooling, stations
 
 CELLS_PER_SPACING = 4  # sites that show the same readings are pooled into waypoints this fine
 BEARING_STEP = 2  # degrees to which a compass reading is rounded, so that its weights can be looked up

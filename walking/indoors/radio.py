@@ -13,7 +13,7 @@ from scipy.special import softmax
 
 import solution
 from solution import Array, batches, coordinates
-from walking.movement import distance_to, pooling, shared_part
+from walking.search.movement import distance_to, pooling, shared_part
 
 QUIET = -97.0  # dBm; strengths count from here, about where a phone stops hearing
 NEIGHBOURS = 16  # surveyed places that predict the signals at a spot

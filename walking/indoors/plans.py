@@ -11,8 +11,8 @@ from scipy.ndimage import distance_transform_edt
 from scipy.spatial import KDTree
 
 from solution import Array, InputError, coordinates
-from walking.decoder import Waypoints
-from walking.movement import distance_to
+from walking.search.decoder import Waypoints
+from walking.search.movement import distance_to
 
 PIXEL = 0.5  # metres, on any floor under MOST_PIXELS across
 MOST_PIXELS = 1500

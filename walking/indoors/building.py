@@ -10,10 +10,10 @@ import pandas as pd
 
 import solution
 from solution import FEWEST_RECORDINGS, FEWEST_TO_JUDGE, Array, InputError, batches, positions_of
-from walking.decoder import Evidence, Walk, Waypoints
-from walking.movement import Mover, column, distance_to, learn_gait, previous_rows, stations, ties
-from walking.radio import Fingerprints, Radio, Scans, held_out_gaps, scans_of
-from walking.tables import Log
+from walking.indoors.radio import Fingerprints, Radio, Scans, held_out_gaps, scans_of
+from walking.io.tables import Log
+from walking.search.decoder import Evidence, Walk, Waypoints
+from walking.search.movement import Mover, column, distance_to, learn_gait, previous_rows, stations, ties
 
 STALE = 0.1  # weight of a strength equal to the last row's: phones repeat cached scans
 WILD = 0.01  # evidence that no waypoint falls below, so that a walk outlives a wild scan

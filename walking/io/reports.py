@@ -7,12 +7,12 @@ import pandas as pd
 
 import solution
 from solution import POSITION, Table, positions_of
-from walking.building import Building
-from walking.kaggle import ID
+from walking.indoors.building import Building
+from walking.io.tables import Log
 from walking.locator import FLOOR_PENALTY, misses, placed
-from walking.movement import column
-from walking.tables import Log
-from walking.trails import Trails
+from walking.mountains.trails import Trails
+from walking.phones.kaggle import ID
+from walking.search.movement import column
 
 
 def training_notes(table: Table, log: Log, indoors: bool) -> list[str]:

@@ -13,10 +13,10 @@ import pandas as pd
 
 import solution
 from solution import POSITION, Column, InputError, Progress, naming
+from walking.indoors.plans import Plan, read_plan
 from walking.locator import misses
-from walking.malls import Mall, Outing, outing_of
-from walking.plans import Plan, read_plan
-from walking.traces import MAX_TRACE_BYTES, parse_trace
+from walking.phones.malls import Mall, Outing, outing_of
+from walking.phones.traces import MAX_TRACE_BYTES, parse_trace
 
 ID = "site_path_timestamp"
 Mapper = Callable[..., Iterable[Any]]  # like map, perhaps on several processes

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from walking.decoder import Waypoints
-from walking.movement import Gait, Mover, Strides, learn_gait, shared_part, stations
+from walking.search.decoder import Waypoints
+from walking.search.movement import Gait, Mover, Strides, learn_gait, shared_part, stations
 
 GRID = (np.arange(-40, 41) + 1j * np.arange(-40, 41)[:, None]).ravel()
 ORIGIN, NO_COMPASS = np.flatnonzero(GRID == 0), np.full(2, np.nan)

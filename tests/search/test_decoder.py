@@ -8,9 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from conftest import misses
-from walking import WalkLocator, decoder
-from walking.decoder import Chances, Evidence, Style, Walk, Waypoints
-from walking.movement import Gait, Mover
+from walking import WalkLocator
+from walking.search import decoder
+from walking.search.decoder import Chances, Evidence, Style, Walk, Waypoints
+from walking.search.movement import Gait, Mover
 
 
 def random_walk(seed, places, rows, biases=1, styles=1):

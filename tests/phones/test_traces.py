@@ -5,9 +5,10 @@ import pytest
 import shapely
 
 import simulate_mall
-from walking import plans, sensors
-from walking.malls import outing_of, scan_places
-from walking.traces import parse_trace
+from walking.indoors import plans
+from walking.phones import sensors
+from walking.phones.malls import outing_of, scan_places
+from walking.phones.traces import parse_trace
 
 TRACE = """#\tstartTime:1570000000000
 #\tSiteID:a\tSiteName:商场

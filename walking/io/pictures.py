@@ -9,9 +9,9 @@ import pandas as pd
 
 import solution
 from solution import Array, draw_lines, positions_of
-from walking.building import floors_of
-from walking.kaggle import Walls
-from walking.movement import previous_rows
+from walking.indoors.building import floors_of
+from walking.phones.kaggle import Walls
+from walking.search.movement import previous_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

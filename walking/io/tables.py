@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 
 import solution
 from solution import POSITION, READING, Array, Column, InputError, Table
-from walking.movement import column, previous_rows
+from walking.search.movement import column, previous_rows
 
 PLACE = [*POSITION, "floor"]
 NUMBERS = [*PLACE, *READING, "distance", "dx", "dy"]

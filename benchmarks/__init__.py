@@ -1,4 +1,4 @@
-"""The jobs of tests/benchmark.py, and what they share."""
+"""The jobs of python -m benchmarks, and what they share."""
 
 import pandas as pd
 

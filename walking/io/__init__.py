@@ -1,0 +1,1 @@
+"""What comes in and what goes out: tables, reports and pictures."""

@@ -1,0 +1,1 @@
+"""Walks on trails, from elevation and direction."""

@@ -1,0 +1,1 @@
+"""Raw phone traces and Kaggle's folders, turned into the rows and scans that the indoor model takes."""
