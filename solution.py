@@ -8,11 +8,12 @@ reading    an elevation and a bearing (degrees clockwise from north); either may
 point      a training row: a position and the reading made there
 link       two points taken to be neighbours on a trail
 site       a spot on a link, with a prior mass and the reading expected there
+spacing    the typical distance between neighbouring points, which is the learned map's unit of length
 recording  the points that share a `track`: one hike, made with one altimeter
-heading    a point and a way to leave it: 2 * point along its compass bearing, 2 * point + 1 against,
-           so heading // 2 is the point and heading ^ 1 turns round
 
-Positions are complex numbers, north + i * east, so abs() is a distance and angle() is a bearing.
+Positions are complex numbers, north + i * east. So abs() is a distance, angle() is a bearing, and
+dividing by exp(i * bearing) turns a vector so that its real part is ahead and the other part sideways.
+
 In order: the posterior, the classic map, the learned map, fast sums, checks, Locator,
 cross-validation. Everything after those is input and output.
 """
@@ -27,15 +28,16 @@ import math
 import os
 import re
 import signal
-import stat
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from concurrent import futures
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
-from itertools import chain, islice, product
+from itertools import chain, islice, product, zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TextIO
 
 try:
     import numpy as np
@@ -49,10 +51,14 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
+__all__ = ["InputError", "Locator", "cross_validate"]
+
 Array = np.ndarray[Any, np.dtype[Any]]
 Progress = Callable[[Sequence[Any]], Iterable[Any]]  # wraps a long loop, perhaps to draw a bar
-POSITION, READING = ["x", "y"], ["elevation", "direction"]
+POSITION = ["x", "y"]
+READING = ["elevation", "direction"]
 DEGREE = math.pi / 180
+TINY = 1e-12  # keeps a divisor or a weight above zero
 
 
 # ---- The posterior -------------------------------------------------------------------------------
@@ -82,9 +88,12 @@ def log_elevation_likelihood(sites: Sites, elevation: Array) -> Array:
 
 
 def compass_likelihood(cosine: Array, concentration: Array) -> Array:
-    """Von Mises noise on twice the angle between compass and trail: a trail looks the same both ways."""
+    """Von Mises noise, the Gaussian of angles, given the cosine between compass and trail.
+
+    It acts on twice the angle, because a trail looks the same walked either way.
+    """
     log = (cosine**2 - 1) * (2 * concentration)  # cos 2a - 1 = 2 (cos^2 a - 1)
-    log -= np.log(i0e(concentration))
+    log -= np.log(i0e(concentration))  # so that it averages 1 over all angles
     return np.exp(np.maximum(log, UNDERFLOW, out=log), out=log)
 
 
@@ -95,7 +104,7 @@ def bearing_weight(sites: Sites, degrees: Array) -> Array:
     weight = compass_likelihood(cosine, sites.concentration)
     weight += sites.stray
     weight *= np.where(cosine > 0, *sites.mass.T)
-    weight[np.isnan(angle)] = sites.mass.mean(axis=1) * (1 + sites.stray)
+    weight[np.isnan(angle)] = sites.mass.mean(axis=1) * (1 + sites.stray)  # the average over all bearings
     return weight
 
 
@@ -109,21 +118,30 @@ def posterior(sites: Sites, readings: Array) -> Array:
 
 # ---- The classic map -----------------------------------------------------------------------------
 
-CLASSIC_NEIGHBOURS, CLASSIC_REACH, CLASSIC_STEP = 3, 800, 25  # the write-up's; metres
+# The published write-up's constants.
+CLASSIC_NEIGHBOURS = 3
+CLASSIC_REACH = 800  # metres: the longest link
+CLASSIC_STEP = 25  # metres between sites
 
 
 class TrailMap(NamedTuple):
+    """The sites and, from `learned` on, what only the learned map knows."""
+
     sites: Sites
-    links: Array  # (links, 2) end positions
+    links: Array  # (links, 2) end positions, for pictures
     learned: dict[str, float]  # for people to read
+    spacing: float = 0.0
+    convention: tuple[int, float] = (1, 0.0)  # see compass_convention
+    drift: Array | None = None  # the chance of each of the DRIFTS, if there are recordings
 
 
 def positions_of(table: pd.DataFrame) -> Array:
     return table[POSITION].to_numpy(float) @ [1j, 1]
 
 
-def unpack(points: pd.DataFrame) -> tuple[Array, Array, Array]:
-    return positions_of(points), points["elevation"].to_numpy(), np.radians(points["direction"].to_numpy())
+def unpack(rows: pd.DataFrame) -> tuple[Array, Array, Array]:
+    """Positions, elevations, and compass readings in radians."""
+    return positions_of(rows), rows["elevation"].to_numpy(), np.radians(rows["direction"].to_numpy())
 
 
 def coordinates(position: Array) -> Array:
@@ -131,15 +149,17 @@ def coordinates(position: Array) -> Array:
     return np.c_[position.imag, position.real]
 
 
-def tree_of(position: Array) -> KDTree:
+def position_tree(position: Array) -> KDTree:
     """A k-d tree. It cannot split twins and would search them one by one, so they are nudged apart."""
     twin = pd.Index(position).duplicated()
-    return KDTree(coordinates(position + 1j * twin * twin.cumsum() * np.spacing(abs(position).max() + 1)))
+    least_step = np.spacing(abs(position).max() + 1)
+    return KDTree(coordinates(position + 1j * twin * twin.cumsum() * least_step))
 
 
 def nearest(position: Array, count: int) -> Array:
     """(points, count) indices of each point's nearest others, nearest first; itself if alone."""
-    tree, ranks = tree_of(position), list(range(2, min(count + 1, len(position)) + 1))
+    tree = position_tree(position)
+    ranks = list(range(2, min(count + 1, len(position)) + 1))  # rank 1 is the point itself
     return tree.query(tree.data, ranks or [1])[1]
 
 
@@ -149,47 +169,43 @@ def plain_sites(position: Array, elevation: Array, bearing: Array, sigma: float,
     return Sites(position, elevation, sigma * one, bearing, kappa * one, stray=0 * one, mass=np.c_[one, one])
 
 
-def classic_map(points: pd.DataFrame, sigma: float, kappa: float) -> TrailMap:
+def classic_map(rows: pd.DataFrame, sigma: float, kappa: float) -> TrailMap:
     """The write-up's map: straight links to the nearest few points, with evenly spaced sites."""
-    position, elevation, compass = unpack(points)
+    position, elevation, compass = unpack(rows)
     neighbours = nearest(position, CLASSIC_NEIGHBOURS)
-    start, end = np.repeat(np.arange(len(position)), neighbours.shape[1]), neighbours.ravel()
+    start = np.repeat(np.arange(len(position)), neighbours.shape[1])
+    end = neighbours.ravel()
     length = abs(position[end] - position[start])
     repeated = (end < start) & (neighbours[end] == start[:, None]).any(axis=1)
     keep = (length > 0) & (length <= CLASSIC_REACH) & ~repeated
-    start, end, count = start[keep], end[keep], np.maximum(2, length[keep] // CLASSIC_STEP).astype(int)
-    links = position[np.c_[start, end]]
+    ends = np.c_[start, end][keep]
     if not keep.any():
-        return TrailMap(plain_sites(position, elevation, compass, sigma, kappa), links, {})
-    share = (np.arange(count.sum()) - np.repeat(count.cumsum() - count, count)) / np.repeat(count, count)
-    start, end = np.repeat(start, count), np.repeat(end, count)
-    chord, climb = position[end] - position[start], elevation[end] - elevation[start]
-    spots, heights = position[start] + share * chord, elevation[start] + share * climb
-    return TrailMap(plain_sites(spots, heights, np.angle(chord), sigma, kappa), links, {})
+        return TrailMap(plain_sites(position, elevation, compass, sigma, kappa), position[ends], {})
+
+    count = np.maximum(2, length[keep] // CLASSIC_STEP).astype(int)  # sites on each link
+    rank = np.arange(count.sum()) - np.repeat(count.cumsum() - count, count)  # 0, 1, ... along each link
+    share = rank / np.repeat(count, count)
+    start, end = np.repeat(ends, count, axis=0).T
+    chord = position[end] - position[start]
+    height = elevation[start] + share * (elevation[end] - elevation[start])
+    sites = plain_sites(position[start] + share * chord, height, np.angle(chord), sigma, kappa)
+    return TrailMap(sites, position[ends], {})
 
 
 # ---- The learned map -----------------------------------------------------------------------------
+#
+# Step 0: take the measure of the points.
+#
+# One map has its points 5 m apart and another 500 m. So lengths are counted in spacings and climbs in
+# typical climbs, both measured here, and no later constant depends on the map's scale.
 
-# Lengths count in spacings between points, so the map's scale does not matter.
-CANDIDATES = 24  # nearest points considered for a link
-SIDESTEP_COST = 4.0  # how much more a link pays for going across a compass bearing than along it
-ONCOMING_COST = 5.0  # squared spacings that a link pays for each log-odds against meeting oncoming traffic
-TAKEN_COST = 9.0  # how much dearer a point is once it has paired off with another
-LAYER_GAP = 1.5  # typical elevation gaps beyond which two points look like separate recordings
-HOPS = 16  # points on each side of a link that tell its traffic
-HILL_LENGTH = 4.5  # spacings over which the trail keeps its slope
-LOCAL_PULL = 0.75  # power on the noise seen near a link; under 1, since one wild reading can make it huge
-SITES_PER_LINK = 6
-SITE_BUDGET = 60_000  # dense maps have short links, which need fewer sites
-LEARNING_ROWS = 4000  # enough to learn a dozen numbers
-FEWEST_TO_LEARN = 20  # fewer left-out points cannot improve on the first guesses
 MAX_POINTS = 300_000  # larger training sets are thinned, which bounds time and memory
+CANDIDATES = 24  # nearest points considered for a link
+NEAR_DUPLICATE = 1e-4  # of the map's width: what rounding a copy of a row moves it by
+WILD_POINT = 2  # times as far out as 99 % of the points, in position or elevation: perhaps a typo
 
 
-# Step 1: thread the points into trails.
-
-
-class Survey(NamedTuple):
+class Points(NamedTuple):
     """The training points, and the scales that stand in for metres."""
 
     position: Array
@@ -197,10 +213,10 @@ class Survey(NamedTuple):
     compass: Array  # radians clockwise from north
     convention: tuple[int, float]  # what made the file's bearings so
     neighbours: Array  # (points, CANDIDATES)
-    spacing: float  # typical distance between neighbours
-    gap: float  # typical elevation difference between neighbours
+    spacing: float
+    climb: float  # typical elevation difference between neighbours
     resolution: float  # the altimeter's rounding step
-    wild: Array  # points so far off the rest, in position or elevation, that they may be typos
+    wild: Array
 
 
 def axial(angle: Array) -> Array:
@@ -212,11 +228,26 @@ def batches(count: int, size: int) -> list[Array]:
     return [np.arange(first, min(first + size, count)) for first in range(0, count, size)]
 
 
+def without_near_duplicates(rows: pd.DataFrame) -> pd.DataFrame:
+    """At most MAX_POINTS, sorted so that row order cannot matter. Near duplicates would teach zero noise."""
+    position, elevation, compass = unpack(rows)
+    order = np.lexsort([position.real, position.imag, compass, elevation])
+    width = np.ptp(np.quantile(coordinates(position), [0.1, 0.9], axis=0), axis=0).max()
+    same_reading = (np.diff(elevation[order]) == 0) & (np.diff(compass[order]) == 0)
+    same_place = abs(np.diff(position[order])) < NEAR_DUPLICATE * width
+    order = order[np.r_[True, ~(same_reading & same_place)]]
+    order = np.random.default_rng(0).permutation(order)[:MAX_POINTS]
+    return rows.iloc[order[np.argsort(position[order], kind="stable")]]
+
+
 def compass_convention(compass: Array, chord: Array) -> tuple[int, float]:
-    """(sign, offset) that turn readings into bearings, in case x and y are swapped or zero is east."""
+    """The (sign, zero) with which `sign * compass + zero` best follows the chords between neighbours.
+
+    The file's x and y may be swapped or mirrored, or its bearings may count from east.
+    """
     conventions = [(1, 0.0), (-1, np.pi / 2), (-1, 0.0), (1, np.pi / 2)]
     fits = np.array([np.cos(2 * (sign * compass + zero - np.angle(chord))).mean() for sign, zero in conventions])
-    fits[0] += 4 / np.sqrt(len(compass))  # chance alone must not overrule the usual one
+    fits[0] += 4 / np.sqrt(len(compass))  # four standard errors: chance must not overrule the usual one
     return conventions[fits.argmax()]
 
 
@@ -227,19 +258,13 @@ def off_centre(values: Array) -> Array:
     return abs(values - centre) / (np.quantile(abs(different - centre), 0.99, method="lower") or np.inf)
 
 
-def without_echoes(points: pd.DataFrame) -> pd.DataFrame:
-    """At most MAX_POINTS, sorted so that row order cannot matter. Near copies would teach zero noise."""
-    position, elevation, compass = unpack(points)
-    order = np.lexsort([position.real, position.imag, compass, elevation])
-    hair = 1e-4 * np.ptp(np.quantile(coordinates(position), [0.1, 0.9], axis=0), axis=0).max()
-    same_reading = (np.diff(elevation[order]) == 0) & (np.diff(compass[order]) == 0)
-    order = order[np.r_[True, ~(same_reading & (abs(np.diff(position[order])) < hair))]]
-    order = np.random.default_rng(0).permutation(order)[:MAX_POINTS]
-    return points.iloc[order[np.argsort(position[order], kind="stable")]]
+def noise_growth(length: Array) -> Array:
+    """How much more two elevations differ across so many spacings than at one spot, where only noise parts them."""
+    return np.hypot(1, length / 2)
 
 
-def survey_of(points: pd.DataFrame) -> Survey:
-    position, elevation, compass = unpack(points)
+def points_of(rows: pd.DataFrame) -> Points:
+    position, elevation, compass = unpack(rows)
     distinct = np.unique(position, return_index=True)[1]
     beside = distinct[nearest(position[distinct], 3)]
     chord = position[beside] - position[distinct, None]
@@ -247,38 +272,89 @@ def survey_of(points: pd.DataFrame) -> Survey:
     spacing = float(np.median(abs(chord))) or 1.0
     steps = np.diff(np.unique(elevation))
     resolution = float(np.quantile(steps, 0.25, method="lower")) if len(steps) else 1.0
-    gaps = abs(elevation[beside] - elevation[distinct, None]) / np.hypot(1, abs(chord) / spacing / 2)
-    gap = float(np.hypot(np.median(gaps), resolution / 2))
-    wild = np.maximum(off_centre(position), off_centre(elevation)) > 2
-    neighbours = nearest(position, CANDIDATES)
-    return Survey(position, elevation, sign * compass + zero, (sign, zero), neighbours, spacing, gap, resolution, wild)
+    climbs = abs(elevation[beside] - elevation[distinct, None]) / noise_growth(abs(chord) / spacing)
+    return Points(
+        position,
+        elevation,
+        compass=sign * compass + zero,
+        convention=(sign, zero),
+        neighbours=nearest(position, CANDIDATES),
+        spacing=spacing,
+        climb=float(np.hypot(np.median(climbs), resolution / 2)),  # never zero, even on level ground
+        resolution=resolution,
+        wild=np.maximum(off_centre(position), off_centre(elevation)) > WILD_POINT,
+    )
 
 
-def link_costs(survey: Survey, point: Array, one_way: float) -> tuple[Array, Array]:
+# Step 1: thread the points into trails.
+#
+# A hiker walks along the trail, so the next point of it lies ahead of the compass and the last one
+# behind. Each point links to its cheapest neighbour on both sides. A link costs its squared length,
+# and more if it runs across a compass bearing, so P takes A although C is nearer:
+#
+#                         C ->
+#         B -> ------- P -> ------- A ->
+#
+# A *heading* is a point and one of its two ways out: along its compass, or against it. The trails are
+# one array, `following`, which gives for each heading the heading that carries on from the next point.
+
+SIDESTEP_COST = 4.0  # how much more a link pays for going across a compass bearing than along it
+ONCOMING_COST = 5.0  # squared spacings that a link pays for each log-odds against meeting oncoming traffic
+LEAST_ONCOMING = 0.02  # share of oncoming traffic allowed for even if none is seen
+TAKEN_COST = 9.0  # how much dearer a point is once it has paired off with another
+LAYER_GAP = 1.5  # typical climbs beyond which two points look like separate recordings
+HOPS = 16  # points on each side of a link that tell its traffic
+BATCH = 10_000  # points or links handled at once, which bounds memory
+
+
+def heading_of(point: Array, against: Array | bool) -> Array:
+    return 2 * point + against
+
+
+def point_of(heading: Array) -> Array:
+    return heading // 2
+
+
+def is_against(heading: Array) -> Array:
+    return heading % 2 == 1
+
+
+def turned(heading: Array) -> Array:
+    """The same point, left the other way."""
+    return heading ^ 1
+
+
+def link_costs(points: Points, point: Array, one_way: float) -> tuple[Array, Array]:
     """For both headings of each point, (headings, CANDIDATES): a link's cost, and the heading it leads on to."""
-    other, forward = survey.neighbours[point], np.exp(1j * survey.compass)
-    chord = (survey.position[other] - survey.position[point, None]) / survey.spacing
-    leaving, arriving, length = chord / forward[point, None], chord / forward[other], abs(chord)
+    other = points.neighbours[point]
+    chord = (points.position[other] - points.position[point, None]) / points.spacing
+    length = abs(chord)
+    facing = np.exp(1j * points.compass)
+    leaving = chord / facing[point, None]  # as the hiker at the start sees it: real is ahead, imag sideways
+    arriving = chord / facing[other]
     # Recordings of one road can differ by 100 m in altitude; each is best kept as its own trail.
-    climb = abs(survey.elevation[other] - survey.elevation[point, None]) / np.hypot(1, length / 2)
-    cost = length**2 + np.maximum(climb / survey.gap - LAYER_GAP, 0) ** 2
+    climb = abs(points.elevation[other] - points.elevation[point, None]) / noise_growth(length)
+    cost = length**2 + np.maximum(climb / points.climb - LAYER_GAP, 0) ** 2
     cost += SIDESTEP_COST * (leaving.imag**2 + arriving.imag**2)
     cost += ONCOMING_COST * one_way * (leaving.real * arriving.real < 0)
-    cost[survey.wild[other] != survey.wild[point, None]] = np.inf
-    both = np.stack([np.where(leaving.real > 0, cost, np.inf), np.where(leaving.real < 0, cost, np.inf)], axis=1)
-    return both.reshape(2 * len(point), -1), np.repeat(2 * other + (arriving.real < 0), 2, axis=0)
+    cost[points.wild[other] != points.wild[point, None]] = np.inf
+    ahead = np.where(leaving.real > 0, cost, np.inf)
+    behind = np.where(leaving.real < 0, cost, np.inf)
+    onward = heading_of(other, against=arriving.real < 0)
+    return np.stack([ahead, behind], axis=1).reshape(2 * len(point), -1), np.repeat(onward, 2, axis=0)
 
 
-def paired(following: Array) -> Array:
-    """Whether each heading's link was chosen from its other end too."""
-    return following[following ^ 1] == np.arange(len(following)) ^ 1
+def is_mutual(following: Array) -> Array:
+    """Whether each heading's link was chosen from both ends: go on, turn round, go on, and you are back."""
+    return following[turned(following)] == turned(np.arange(len(following)))
 
 
-def thread(survey: Survey) -> Array:
-    """The heading that follows each heading: the cheapest point ahead, or itself at a dead end."""
-    oncoming = np.mean(np.cos(survey.compass[survey.neighbours[:, :4]] - survey.compass[:, None]) < 0)
-    one_way = np.log(1 / np.clip(oncoming, 0.02, 0.5) - 1)
-    parts = [link_costs(survey, point, one_way) for point in batches(len(survey.position), 20_000)]
+def thread(points: Points) -> Array:
+    """`following`: for each heading the cheapest one ahead, or itself at a dead end."""
+    closest = points.neighbours[:, :4]
+    oncoming = np.mean(np.cos(points.compass[closest] - points.compass[:, None]) < 0)
+    one_way = np.log(1 / np.clip(oncoming, LEAST_ONCOMING, 0.5) - 1)  # log odds; 0 for two-way traffic
+    parts = [link_costs(points, point, one_way) for point in batches(len(points.position), BATCH)]
     cost, onward = map(np.concatenate, zip(*parts, strict=True))
     heading = np.arange(len(cost))
 
@@ -287,18 +363,23 @@ def thread(survey: Survey) -> Array:
         return np.where(np.isfinite(cost[heading, best]), onward[heading, best], heading)
 
     # Those whose first choice went to another try again. That bridges gaps instead of doubling links.
-    first = cheapest()
-    settled = paired(first) & (first != heading)
-    cost[settled[onward ^ 1]] *= TAKEN_COST
-    return np.where(settled, first, cheapest())
+    first_choice = cheapest()
+    settled = is_mutual(first_choice) & (first_choice != heading)
+    cost[settled[turned(onward)]] *= TAKEN_COST
+    return np.where(settled, first_choice, cheapest())
 
 
-class Stretches(NamedTuple):
-    """The trail around each of some links: HOPS points up to its start, and HOPS from its end on."""
+class LinkContext(NamedTuple):
+    """The trail around each of some links, a row a link. A dead end repeats its last point.
 
-    point: Array  # (links, 2 * HOPS)
+    column     0    ...   HOPS - 1         HOPS    ...   2 * HOPS - 1
+               o---- ... ----o======x=======o---- ... ----o
+    along     < 0            0     spot   length
+    """
+
+    point: Array
     against: Array  # whether that point's hiker faced against the link's direction
-    along: Array  # distance along the trail from the link's start, in spacings
+    along: Array  # distance along the trail, in spacings
     share: Array  # (links, spots): how far along the link each spot of interest lies, 0 to 1
 
     @property
@@ -311,19 +392,31 @@ def middle(field: Array, hops: int) -> Array:
     return field[:, HOPS - hops : HOPS + hops]
 
 
-def stretches(survey: Survey, following: Array, back: Array, onward: Array, share: Array) -> Stretches:
+def context_of(points: Points, following: Array, back: Array, onward: Array, share: Array) -> LinkContext:
     """Walk out both ways from links, given the headings that lead away from their two ends."""
     ends = [np.array([back, onward])]
     for _ in range(HOPS - 1):
         ends.append(following[ends[-1]])
     behind, ahead = np.stack(ends, axis=-1)
-    heading = np.c_[behind[:, ::-1] ^ 1, ahead]
-    position = survey.position[heading // 2]
-    along = abs(np.diff(position, prepend=position[:, :1])).cumsum(axis=1) / survey.spacing
-    return Stretches(heading // 2, heading % 2 == 1, along - along[:, HOPS - 1, None], share)
+    heading = np.c_[turned(behind[:, ::-1]), ahead]  # now all face along the link
+    position = points.position[point_of(heading)]
+    walked = abs(np.diff(position, prepend=position[:, :1])).cumsum(axis=1) / points.spacing
+    return LinkContext(point_of(heading), is_against(heading), walked - walked[:, HOPS - 1, None], share)
 
 
 # Step 2: the height and bearing of the trail between points, and how unsure they are.
+#
+# Readings near a spot are noisy views of the trail there, and the farther away, the less they tell.
+# Kriging is the weighted average of them with the least expected error. It also says how large that
+# error is: small beside a point, and growing into a gap.
+#
+#                       . - ~ ~ - .
+#         -o==o==o== <     spread    > ==o==o-
+#                       ' - _ _ - '
+
+HILL_LENGTH = 4.5  # spacings over which the trail keeps its slope
+HEIGHT_HOPS = 3  # points on each side of a link that tell its height
+LOCAL_PULL = 0.75  # power on the noise seen near a link; under 1, since one wild reading can make it huge
 
 
 class Noise(NamedTuple):
@@ -337,145 +430,155 @@ class Noise(NamedTuple):
 class Estimate(NamedTuple):
     mean: Array  # (links, spots)
     variance: Array  # of a new reading, in units of the instrument's noise variance
-    misfit: Array  # (links, 1): mean squared surprise of the nearby readings, in real units
+    local_noise: Array  # (links, 1): that noise variance, going by the nearby readings alone
 
-    def widened(self, variance: float, trust: float) -> Array:
+    def widened(self, noise: float, trust: float) -> Array:
         """The variance in real units: the map-wide noise, pulled towards what is seen nearby."""
-        return self.variance * variance * ((trust + self.misfit / variance) / (trust + 1)) ** LOCAL_PULL
+        return self.variance * noise * ((trust + self.local_noise / noise) / (trust + 1)) ** LOCAL_PULL
 
 
-def krige(values: Array, covariance: Array, cross: Array) -> Estimate:
-    """Gaussian-process regression around an unknown level, for a whole batch of small problems.
+def krige(values: Array, among: Array, with_spots: Array) -> Estimate:
+    """Ordinary kriging, for a batch of links at once.
 
-    values (links, n) have covariance (links, n, n), and `cross` (links, n, spots) with the spots.
-    The unknown level absorbs any constant, so covariances are given less the trail's own variance.
+    `values` (links, n) have the covariances `among` (links, n, n) with each other, and `with_spots`
+    (links, n, spots) with the truth at the spots. The best weights sum to one, so they solve
+
+        | among  1 |   | weights    |     | with_spots |
+        | 1      0 | @ | multiplier |  =  | 1          |
+
+    where the multiplier is Lagrange's. Adding a constant to all covariances changes nothing, so they
+    are given less the trail's own variance, in units of the noise variance.
     """
     links, count = values.shape
-    system, sides = np.ones((links, count + 1, count + 1)), np.ones((links, count + 1, 1 + cross.shape[2]))
-    system[:, :count, :count], system[:, count, count] = covariance, 0  # the extra row: weights sum to one
-    sides[:, :count, 0], sides[:, count, 0], sides[:, :count, 1:] = values, 0, cross
-    solved = np.linalg.solve(system, sides)
-    fitted = np.einsum("ln,lns->ls", values, solved[:, :count])
-    variance = 1 - np.einsum("lns,lns->ls", sides[..., 1:], solved[..., 1:])
-    return Estimate(fitted[:, 1:], np.maximum(variance, 1), abs(fitted[:, :1]) / (count - 1))
+    system = np.pad(among, [(0, 0), (0, 1), (0, 1)], constant_values=1)
+    system[:, count, count] = 0
+    spot_sides = np.pad(with_spots, [(0, 0), (0, 1), (0, 0)], constant_values=1)
+    # Solving for the values as well gives their squared distance from what the covariances expect.
+    value_side = np.c_[values, np.zeros(links)][..., None]
+    solved = np.linalg.solve(system, np.concatenate([value_side, spot_sides], axis=2))
+    weights = solved[..., 1:]
+    return Estimate(
+        mean=(value_side * weights).sum(axis=1),
+        variance=np.maximum(1 - (spot_sides * weights).sum(axis=1), 1),  # never under the noise itself
+        local_noise=abs((value_side * solved[..., :1]).sum(axis=1)) / (count - 1),
+    )
 
 
-def trail_height(survey: Survey, near: Stretches) -> Callable[..., Estimate]:
-    """A smooth (Matern 3/2) profile through the six nearest points on the trail, for any hilliness."""
+def trail_height(points: Points, context: LinkContext) -> Callable[..., Estimate]:
+    """A smooth profile through the nearest points on the trail, as a function of the hilliness to be learned."""
 
     def covariance(apart: Array) -> Array:
         hills = abs(apart) / HILL_LENGTH
-        return (1 + hills) * np.exp(-hills) - 1
+        return (1 + hills) * np.exp(-hills) - 1  # Matern 3/2, whose slope changes gradually
 
-    along, seen = middle(near.along, 3)[..., None], survey.elevation[middle(near.point, 3)]
-    among, cross = covariance(along - along.swapaxes(1, 2)), covariance(along - (near.share * near.length)[:, None])
-    return lambda hilliness: krige(seen, hilliness * among + np.eye(6), hilliness * cross)
+    seen = points.elevation[middle(context.point, HEIGHT_HOPS)]
+    along = middle(context.along, HEIGHT_HOPS)[..., None]
+    among = covariance(along - along.swapaxes(1, 2))
+    with_spots = covariance(along - (context.share * context.length)[:, None])
+    noise = np.eye(2 * HEIGHT_HOPS)
+    return lambda hilliness: krige(seen, hilliness * among + noise, hilliness * with_spots)
 
 
-def trail_bearing(survey: Survey, near: Stretches) -> Callable[..., Estimate]:
-    """A bearing that drifts at random, seen by four compasses and, on average, as the chords between them."""
-    point, along = middle(near.point, 2), middle(near.along, 2)
-    seen = np.empty((len(point), 7))  # in order along the trail: compass, chord, compass, ...
-    seen[:, ::2], seen[:, 1::2] = survey.compass[point], np.angle(np.diff(survey.position[point]))
-    axis = np.angle(np.exp(2j * seen[:, 2:5]) @ [1, 0.5, 1])[:, None] / 2
-    axis += np.pi * (np.cos(axis - seen[:, 3:4]) < 0)
-    turns, length = axial(seen - axis), np.diff(along) + 1e-6
+# A link's bearing has seven views. A compass sees it at a point, and a chord sees its average between two:
+#
+#         o-----------o===========o-----------o
+#         0     1     2     3     4     5     6
+COMPASSES = [0, 2, 4, 6]
+CHORDS = [1, 3, 5]
+OUTER_VIEWS = [0, 1, 5, 6]
+OWN_CHORD = 3
 
-    # Two views drift apart by the mean distance between the parts of the trail that they see.
-    centre = (along[:, [0, 0, 1, 1, 2, 2, 3], None] + along[:, [0, 1, 1, 2, 2, 3, 3], None]) / 2
-    apart, to_spots = abs(centre - centre.swapaxes(1, 2)), abs(centre - (near.share * near.length)[:, None])
-    compasses, chords, outer = [0, 2, 4, 6], [1, 3, 5], [0, 1, 5, 6]
-    apart[:, chords, chords] = length / 3
-    to_spots[:, 3] = near.length * (near.share**2 + (1 - near.share) ** 2) / 2
+
+def interleaved(at_compasses: Array, at_chords: Array) -> Array:
+    views = np.empty((len(at_compasses), len(COMPASSES + CHORDS)))
+    views[:, COMPASSES] = at_compasses
+    views[:, CHORDS] = at_chords
+    return views
+
+
+def rough_bearing(views: Array) -> Array:
+    """(links, 1): the mean line of the link's own three views, pointing the way of its chord."""
+    chord = views[:, OWN_CHORD, None]
+    doubled = np.exp(2j * views[:, OWN_CHORD - 1 : OWN_CHORD + 2]) @ [1, 0.5, 1]  # a short chord is the least sure
+    line = np.angle(doubled)[:, None] / 2
+    return line + np.pi * (np.cos(line - chord) < 0)
+
+
+def trail_bearing(points: Points, context: LinkContext) -> Callable[..., Estimate]:
+    """A bearing that wanders at random along the trail, as a function of three settings to be learned."""
+    point = middle(context.point, 2)
+    along = middle(context.along, 2)
+    views = interleaved(points.compass[point], np.angle(np.diff(points.position[point])))
+    rough = rough_bearing(views)
+    turns = axial(views - rough)  # small angles, which can be averaged like any number
+
+    # Two views wander apart by the mean distance between the parts of the trail that they see.
+    length = np.diff(along) + 1e-6  # a dead end's chord has none
+    centre = interleaved(along, (along[:, :-1] + along[:, 1:]) / 2)[..., None]
+    apart = abs(centre - centre.swapaxes(1, 2))
+    apart[:, CHORDS, CHORDS] = length / 3  # between two random spots of one chord
+    to_spots = abs(centre - (context.share * context.length)[:, None])
+    to_spots[:, OWN_CHORD] = context.length * (context.share**2 + (1 - context.share) ** 2) / 2
 
     def estimate(winding: float, jitter: float, corners: float) -> Estimate:
         among = -winding / 2 * apart
-        among[:, compasses, compasses] += 1
-        among[:, chords, chords] += jitter / length**2  # position errors swing a short chord
-        among[:, outer, outer] += corners  # a sharp turn may lie between the link and its neighbours
+        among[:, COMPASSES, COMPASSES] += 1  # the compass's noise is the unit
+        among[:, CHORDS, CHORDS] += jitter / length**2  # position errors swing a short chord
+        among[:, OUTER_VIEWS, OUTER_VIEWS] += corners  # a sharp turn may lie between the link and its neighbours
         turn = krige(turns, among, -winding / 2 * to_spots)
-        return turn._replace(mean=turn.mean + axis)
+        return turn._replace(mean=turn.mean + rough)
 
     return estimate
 
 
-def minimise(loss: Callable[..., float], start: list[float], factors: Sequence[float]) -> list[float]:
-    """Scale one positive setting at a time, by each of the factors, for as long as the loss clearly falls."""
-    best, least, worthwhile = start, loss(*start), 5e-4
-    for factor, index in product(factors, range(len(start))):
-        for power in (1, -1):
-            for _ in range(4):
-                trial = [*best[:index], best[index] * factor**power, *best[index + 1 :]]
-                if not (value := loss(*trial)) < least - worthwhile:
-                    break
-                best, least = trial, value
-    return best
-
-
-def learn_noise(estimate: Callable[..., Estimate], miss: Callable[[Array], Array], start: Noise, step: float) -> Noise:
-    """The noise under which left-out readings, rounded to `step`, are likeliest.
-
-    Likelihood is by Student's t with 2 degrees of freedom, so that wild readings have little say.
-    """
-    variance_per_scale = 1.85  # of Gaussian noise, over the squared scale that this t fits to it
-
-    @cache
-    def left_out(*shape: float) -> tuple[Estimate, Array]:
-        guess = estimate(*shape)
-        return guess, miss(guess.mean) ** 2 + step**2 / 12
-
-    @cache
-    def loss_and_scale(trust: float, *shape: float) -> tuple[float, float]:
-        guess, squares = left_out(*shape)
-        scale = 2 * float(np.median(squares / guess.variance))
-        for _ in range(4):  # fixed-point steps to the best scale for this shape
-            scale *= float(np.mean(3 * squares / (2 * guess.widened(scale, trust) + squares))) ** 1.5
-        variance = guess.widened(scale, trust)
-        return float(np.mean(np.log(variance) + 3 * np.log1p(squares / variance / 2))) / 2, scale
-
-    trust, *shape = minimise(lambda *settings: loss_and_scale(*settings)[0], [start.trust, *start.shape], (4, 2))
-    return Noise(variance_per_scale * loss_and_scale(trust, *shape)[1], trust, shape)
-
-
 def concentration_of(bearing: Estimate, compass: Noise) -> Array:
-    return 1 / (4 * (bearing.widened(compass.variance, compass.trust) + DEGREE**2 / 3))
-
-
-def learn_stray(bearing: Estimate, compass: Noise, seen: Array) -> float:
-    """The weight of compass readings that have nothing to do with the trail."""
-    weights = np.geomspace(0.002, 0.3, 12)
-    likelihood = compass_likelihood(np.cos(bearing.mean - seen), concentration_of(bearing, compass))
-    return float(weights[np.log((likelihood + weights) / (1 + weights)).sum(axis=0).argmax()])
+    least_variance = DEGREE**2 / 3  # a compass is read to about a degree
+    return 1 / (4 * (bearing.widened(compass.variance, compass.trust) + least_variance))
 
 
 # Step 3: traffic, the density of hikers along each link in each direction.
+#
+# The training points were drawn from the same hikers as the readings. So where points lie close,
+# many walk, and a metre of trail there deserves more prior mass than a metre in a quiet stretch:
+#
+#         o-o-oo-o-o-------o----------o--------o-oo-o-o
+#            busy               quiet             busy
+#
+# The log density is a weighted sum of a few features of the link's context. Step 4 learns the weights.
 
 USUAL_TRAFFIC = {"spacing": -1.0, "long link": -1.0}  # as dense as the points nearby; other weights are 0
+NEAR_HOPS = 4  # points on each side that tell a short busy stretch
+WAY_HOPS = 3  # points on each side that tell the way of the traffic
+LONG_LINK = 3  # times the spacing around it, beyond which a link may be no trail at all
+LOG_STEP = 0.4  # of that spacing: about the least step of a steady log, of which we hold half the rows
+LEAST_SPACING = 0.02  # this and the next keep the logarithms finite
+LEAST_SHARE = 0.025
 
 
-def traffic_features(near: Stretches, same_log: bool) -> dict[str, Array]:
-    """What the log density of hikers is linear in. Each broadcasts to (links, spots, 2 directions)."""
-    least_spacing, least_share = 0.02, 0.025  # keep the logarithms finite
+def traffic_features(context: LinkContext, same_log: bool) -> dict[str, Array]:
+    """Each broadcasts to (links, spots, 2 directions). `same_log`: the readings may be rows of the training log."""
 
     def spacing(hops: int) -> Array:
-        steps = np.diff(middle(near.along, hops))
+        steps = np.diff(middle(context.along, hops))
         taken = np.maximum(np.count_nonzero(steps, axis=1), 1)  # a dead end stops the count
-        return (steps.sum(axis=1) / taken)[:, None, None] + least_spacing
+        return (steps.sum(axis=1) / taken)[:, None, None] + LEAST_SPACING
 
-    wide, length = spacing(HOPS), near.length[..., None]
-    same_way = np.stack([~near.against, near.against], axis=-1)  # (links, 2 * HOPS, 2)
+    wide = spacing(HOPS)
+    length = context.length[..., None]
+    same_way = np.stack([~context.against, context.against], axis=-1)  # (links, 2 * HOPS, 2)
     features = {
-        "level": np.ones((*near.share.shape, 2)),
+        "level": np.ones((*context.share.shape, 2)),
         "spacing": np.log(wide),
-        "near spacing": np.log(spacing(4) / wide),
-        "long link": np.log(np.maximum(length / wide / 3, 1)),  # it may be no trail at all
-        "one-way": np.log(middle(same_way, 3).mean(axis=1)[:, None] + least_share),
+        "near spacing": np.log(spacing(NEAR_HOPS) / wide),
+        "long link": np.log(np.maximum(length / wide / LONG_LINK, 1)),
+        "one-way": np.log(middle(same_way, WAY_HOPS).mean(axis=1)[:, None] + LEAST_SHARE),
     }
     if same_log:  # a log kept at a steady rate has no second row close to one that faces the same way
-        spot, apart = near.share[..., None] * length, np.where(same_way, abs(near.along)[..., None], np.inf)
-        behind, ahead = apart[:, :HOPS].min(axis=1)[:, None], apart[:, HOPS:].min(axis=1)[:, None]
-        room = 0.4 * wide  # about the least step of such a log, of which we hold half the rows
-        features["beside a point"] = np.exp(-((np.minimum(behind + spot, ahead - spot) / room) ** 2))
+        spot = context.share[..., None] * length
+        apart = np.where(same_way, abs(context.along)[..., None], np.inf)
+        behind = apart[:, :HOPS].min(axis=1)[:, None] + spot
+        ahead = apart[:, HOPS:].min(axis=1)[:, None] - spot
+        features["beside a point"] = np.exp(-((np.minimum(behind, ahead) / (LOG_STEP * wide)) ** 2))
     return features
 
 
@@ -483,24 +586,25 @@ def stacked(features: dict[str, Array]) -> Array:
     return np.stack(np.broadcast_arrays(*features.values()), axis=-1)
 
 
-def learn_traffic(at_points: dict[str, Array], at_sites: dict[str, Array], exposure: Array) -> dict[str, float]:
-    """Poisson regression: weights that make the features of the sites average out like the points'."""
-    observed = stacked(at_points)[:, 0, 0].sum(axis=0)  # a left-out point faces along its own link
-    sites = stacked(at_sites).reshape(len(exposure), -1)
-    usual, ridge = np.array([USUAL_TRAFFIC.get(name, 0.0) for name in at_sites]), 3 * np.eye(len(at_sites))
-    usual[list(at_sites).index("level")] = np.log(len(at_points["level"]) / (exposure @ np.exp(sites @ usual)))
-    weights = usual.copy()
-    for _ in range(20):  # Newton's method, with a cap on the step
-        expected = exposure * np.exp(sites @ weights)
-        slope = observed - expected @ sites - ridge @ (weights - usual)
-        step = np.linalg.solve((sites.T * expected) @ sites + ridge, slope)
-        weights += step / max(1, abs(step).max())
-        if abs(step).max() < 0.01:
-            break
-    return dict(zip(at_sites, weights, strict=True))
+# Step 4: learn the settings by leaving points out, then lay the sites.
+#
+# Take a point out and join its neighbours. It is now a test reading whose true place we know:
+#
+#         o-----o-----P-----o-----o     becomes     o-----o=====x=====o-----o
+#
+# The best settings make such readings likeliest. That is far steadier to tune on than the contest's
+# error, which a few large misses dominate.
 
-
-# Step 4: learn the settings by predicting each point from the trail around it, then lay the sites.
+LEARNING_ROWS = 4000  # enough to learn a dozen numbers
+FEWEST_TO_LEARN = 20  # fewer left-out points cannot improve on the first guesses
+WORTHWHILE = 5e-4  # a smaller fall in a mean log loss is no reason to go on
+STRAY_WEIGHTS = np.geomspace(0.002, 0.3, 12)  # those tried
+TRAFFIC_RIDGE = 3  # the pull towards USUAL_TRAFFIC, worth about this many points
+SITES_PER_LINK = 6
+SITE_BUDGET = 60_000  # dense maps have short links, which need fewer sites
+DEAD_END_MASS = 0.1  # of a usual link's, so that a lone point can still be the answer
+WILD_MASS = 1e-6  # the same for a wild point: a last resort
+DRAWN_TRAFFIC = 0.05  # of the usual; quieter links are left out of pictures and the trail length
 
 
 class Settings(NamedTuple):
@@ -508,157 +612,285 @@ class Settings(NamedTuple):
     compass: Noise
     stray: float
     traffic: dict[str, float]
-    same_log: bool  # the readings to come may be rows of the training log, and so favour its gaps
+    same_log: bool
 
 
-def leave_out(survey: Survey, following: Array, point: Array) -> tuple[Array, Stretches]:
+def spread_sample(count: int) -> Array:
+    """At most LEARNING_ROWS evenly spaced indices."""
+    return np.arange(0, count, math.ceil(count / LEARNING_ROWS))
+
+
+def leave_out(points: Points, following: Array, point: Array) -> tuple[Array, LinkContext]:
     """Those points that have a trail on both sides, and that trail as it would be without them."""
-    back, onward = following[2 * point + 1], following[2 * point]
-    before, after = abs(survey.position[np.array([back, onward]) // 2] - survey.position[point])
-    near = stretches(survey, following, back, onward, (before / (before + after + 1e-12))[:, None])
-    fair = (middle(near.point, 3) != point[:, None]).all(axis=1) & (near.length[:, 0] > 0)
-    return point[fair], Stretches(*(field[fair] for field in near))
+    back = following[heading_of(point, against=True)]
+    onward = following[heading_of(point, against=False)]
+    before = abs(points.position[point_of(back)] - points.position[point])
+    after = abs(points.position[point_of(onward)] - points.position[point])
+    context = context_of(points, following, back, onward, share=(before / (before + after + TINY))[:, None])
+    sees_itself = (middle(context.point, HEIGHT_HOPS) == point[:, None]).any(axis=1)  # at a dead end or in a loop
+    fair = ~sees_itself & (context.length[:, 0] > 0)
+    return point[fair], LinkContext(*(field[fair] for field in context))
 
 
-def learn_settings(survey: Survey, following: Array, sample: Stretches, belief: Array, same_log: bool) -> Settings:
+def minimise(loss: Callable[..., float], start: list[float], factors: Sequence[float]) -> list[float]:
+    """Scale one positive setting at a time up and down, by each of the factors, while the loss clearly falls."""
+    most_steps = 4  # a few rows must not drive a setting without bound
+    best, least = start, loss(*start)
+    for factor, index, power in product(factors, range(len(start)), (1, -1)):
+        for _ in range(most_steps):
+            trial = best.copy()
+            trial[index] *= factor**power
+            value = loss(*trial)
+            if not value < least - WORTHWHILE:
+                break
+            best, least = trial, value
+    return best
+
+
+def learn_noise(estimate: Callable[..., Estimate], miss: Callable[[Array], Array], start: Noise, step: float) -> Noise:
+    """The noise under which left-out readings, rounded to `step`, are likeliest.
+
+    Likelihood is by Student's t, whose heavy tails give wild readings little say.
+    """
+    freedom = 2
+    variance_per_scale = 1.85  # of Gaussian noise, over the squared scale that this t fits to it
+    overshoot = 1.5  # the fixed-point steps below fall short, so each is stretched
+
+    @cache
+    def left_out(*shape: float) -> tuple[Estimate, Array]:
+        guess = estimate(*shape)
+        return guess, miss(guess.mean) ** 2 + step**2 / 12  # the variance of rounding
+
+    @cache
+    def loss_and_scale(trust: float, *shape: float) -> tuple[float, float]:
+        guess, squares = left_out(*shape)
+        scale = freedom * float(np.median(squares / guess.variance))
+        for _ in range(4):
+            excess = np.mean((freedom + 1) * squares / (freedom * guess.widened(scale, trust) + squares))
+            scale *= float(excess) ** overshoot  # the excess is 1 at the best scale
+        variance = guess.widened(scale, trust)
+        loss = np.mean(np.log(variance) + (freedom + 1) * np.log1p(squares / variance / freedom)) / 2
+        return float(loss), scale
+
+    trust, *shape = minimise(lambda *settings: loss_and_scale(*settings)[0], [start.trust, *start.shape], (4, 2))
+    return Noise(variance_per_scale * loss_and_scale(trust, *shape)[1], trust, shape)
+
+
+def learn_stray(bearing: Estimate, compass: Noise, seen: Array) -> float:
+    """The weight of compass readings that have nothing to do with the trail."""
+    likelihood = compass_likelihood(np.cos(bearing.mean - seen), concentration_of(bearing, compass))
+    fits = np.log((likelihood + STRAY_WEIGHTS) / (1 + STRAY_WEIGHTS)).sum(axis=0)
+    return float(STRAY_WEIGHTS[fits.argmax()])
+
+
+def learn_traffic(at_points: dict[str, Array], at_sites: dict[str, Array], exposure: Array) -> dict[str, float]:
+    """Poisson regression: weights that make the features of the sites average out like the points'.
+
+    `exposure` is the length of trail that each site stands for.
+    """
+    observed = stacked(at_points)[:, 0, 0].sum(axis=0)  # a left-out point faces along its own link
+    sites = stacked(at_sites).reshape(len(exposure), -1)
+    usual = np.array([USUAL_TRAFFIC.get(name, 0.0) for name in at_sites])
+    usual[list(at_sites).index("level")] = np.log(len(at_points["level"]) / (exposure @ np.exp(sites @ usual)))
+    ridge = TRAFFIC_RIDGE * np.eye(len(usual))
+    weights = usual.copy()
+    for _ in range(20):  # Newton's method
+        expected = exposure * np.exp(sites @ weights)
+        slope = observed - expected @ sites - ridge @ (weights - usual)
+        step = np.linalg.solve((sites.T * expected) @ sites + ridge, slope)
+        weights += step / max(1, abs(step).max())  # a longer step could overshoot, as exp() grows so fast
+        if abs(step).max() < 0.01:
+            break
+    return dict(zip(at_sites, weights, strict=True))
+
+
+def learn_settings(points: Points, following: Array, sample: LinkContext, belief: Array, same_log: bool) -> Settings:
     """`sample` is some of the links, each believed in by `belief`."""
-    altimeter = Noise(variance=survey.gap**2, trust=4, shape=[50])
+    altimeter = Noise(variance=points.climb**2, trust=4, shape=[50])  # first guesses
     compass = Noise(variance=(10 * DEGREE) ** 2, trust=4, shape=[3, 1, 1])
-    points = np.arange(len(survey.position))
-    point, held = leave_out(survey, following, points[:: math.ceil(len(points) / LEARNING_ROWS)])
+    point, held = leave_out(points, following, spread_sample(len(points.position)))
     if len(point) < FEWEST_TO_LEARN:
         return Settings(altimeter, compass, stray=0.02, traffic=USUAL_TRAFFIC, same_log=same_log)
-    level, way, bearing = survey.elevation[point, None], survey.compass[point, None], trail_bearing(survey, held)
-    altimeter = learn_noise(trail_height(survey, held), lambda guess: guess - level, altimeter, survey.resolution)
-    compass = learn_noise(bearing, lambda guess: axial(guess - way), compass, DEGREE)
+
+    true_height = points.elevation[point, None]
+    altimeter = learn_noise(trail_height(points, held), lambda mean: mean - true_height, altimeter, points.resolution)
+    true_bearing = points.compass[point, None]
+    bearing = trail_bearing(points, held)
+    compass = learn_noise(bearing, lambda mean: axial(mean - true_bearing), compass, DEGREE)
+    stray = learn_stray(bearing(*compass.shape), compass, true_bearing)
     count = sample.share.shape[1]
-    exposure = np.repeat(belief * sample.length / count, 2 * count) + 1e-12
+    exposure = np.repeat(belief * sample.length / count, 2 * count) + TINY
     traffic = learn_traffic(traffic_features(held, same_log), traffic_features(sample, same_log), exposure)
-    return Settings(altimeter, compass, learn_stray(bearing(*compass.shape), compass, way), traffic, same_log)
+    return Settings(altimeter, compass, stray, traffic, same_log)
 
 
-def lay_sites(survey: Survey, near: Stretches, belief: Array, settings: Settings) -> Sites:
-    ends, (sign, zero), altimeter = middle(near.point, 1), survey.convention, settings.altimeter
-    height = trail_height(survey, near)(*altimeter.shape)
-    bearing = trail_bearing(survey, near)(*settings.compass.shape)
-    # A site stands for a piece of the link, so it also spreads over the climb across that piece.
-    blur = (np.gradient(height.mean, axis=1) ** 2 + survey.resolution**2) / 12
-    features = traffic_features(near, settings.same_log)
+def lay_sites(points: Points, context: LinkContext, belief: Array, settings: Settings) -> Sites:
+    """A site at each spot of the links, with the height and bearing of step 2 and the traffic of step 3."""
+    start, end = np.hsplit(middle(context.point, 1), 2)
+    position = points.position[start] + context.share * (points.position[end] - points.position[start])
+
+    height = trail_height(points, context)(*settings.altimeter.shape)
+    variance = height.widened(settings.altimeter.variance, settings.altimeter.trust)
+    # A site stands for a piece of the link, so it also spreads evenly over the climb across that piece.
+    variance += (np.gradient(height.mean, axis=1) ** 2 + points.resolution**2) / 12
+    bearing = trail_bearing(points, context)(*settings.compass.shape)
+    sign, zero = points.convention
+
+    features = traffic_features(context, settings.same_log)
     density = np.exp(stacked(features) @ [settings.traffic.get(name, 0) for name in features])
-    # A dead end keeps a little mass. Far off the map it is probably a typo: a last resort.
-    dead_end = (near.length == 0) * np.where(survey.wild[ends[:, :1]], 1e-6, 0.1)
-    mass = (belief * near.length)[..., None] * density + dead_end[..., None]
+    dead_end = (context.length == 0) * np.where(points.wild[start], WILD_MASS, DEAD_END_MASS)
+    mass = (belief * context.length)[..., None] * density + dead_end[..., None]
     return Sites(
-        position=np.ravel(survey.position[ends[:, :1]] + near.share * np.diff(survey.position[ends])),
+        position=position.ravel(),
         elevation=height.mean.ravel(),
-        spread=np.sqrt(height.widened(altimeter.variance, altimeter.trust) + blur).ravel(),
-        bearing=sign * (bearing.mean.ravel() - zero),
+        spread=np.sqrt(variance).ravel(),
+        bearing=sign * (bearing.mean.ravel() - zero),  # as the file's compass would show it
         concentration=concentration_of(bearing, settings.compass).ravel(),
-        stray=np.full(near.share.size, settings.stray),
-        mass=mass.reshape(-1, 2) / near.share.shape[1],
+        stray=np.full(position.size, settings.stray),
+        mass=mass.reshape(-1, 2) / position.shape[1],
     )
 
 
-def learned_map(survey: Survey, same_log: bool, progress: Progress = iter) -> TrailMap:
-    following = thread(survey)
-    # Every heading gives half a link, so a link that both ends chose counts in full.
-    heading, mutual = np.arange(len(following)), paired(following)
-    start = heading[~mutual | (heading // 2 <= following // 2)]
+def trail_map(points: Points, same_log: bool, progress: Progress = iter) -> TrailMap:
+    """Steps 1 to 4."""
+    following = thread(points)
+    # Every heading gives half a link. One that both ends chose is listed once, and counts in full.
+    heading = np.arange(len(following))
+    mutual = is_mutual(following)
+    start = heading[~mutual | (point_of(heading) <= point_of(following))]
     belief = np.where(mutual[start], 1, 0.5)[:, None]
     count = int(np.clip(SITE_BUDGET // len(start), 2, SITES_PER_LINK))
 
-    def around(link: Array) -> Stretches:
+    def around(link: Array) -> LinkContext:
         share = np.tile((np.arange(count) + 0.5) / count, (len(link), 1))
-        return stretches(survey, following, start[link] ^ 1, following[start[link]], share)
+        return context_of(points, following, turned(start[link]), following[start[link]], share)
 
-    some = np.arange(0, len(start), math.ceil(len(survey.position) / LEARNING_ROWS))
-    settings = learn_settings(survey, following, around(some), belief[some], same_log)
-    parts = [lay_sites(survey, around(link), belief[link], settings) for link in progress(batches(len(start), 10_000))]
+    some = np.arange(0, len(start), math.ceil(len(points.position) / LEARNING_ROWS))  # as sparse as the left-out
+    settings = learn_settings(points, following, around(some), belief[some], same_log)
+    parts = [lay_sites(points, around(link), belief[link], settings) for link in progress(batches(len(start), BATCH))]
     sites = Sites._make(map(np.concatenate, zip(*parts, strict=True)))
 
-    # For people to see: leave out the links with under a twentieth of the usual traffic.
-    links = survey.position[np.c_[start, following[start]] // 2]
-    length, mass = (belief * abs(np.diff(links))).ravel(), sites.mass.reshape(len(links), -1).sum(axis=1)
-    walked = mass * length.sum() >= mass.sum() * length / 20
+    links = points.position[point_of(np.c_[start, following[start]])]
+    length = (belief * abs(np.diff(links))).ravel()
+    mass = sites.mass.reshape(len(links), -1).sum(axis=1)
+    walked = mass * length.sum() >= DRAWN_TRAFFIC * mass.sum() * length
+    oncoming = np.mean(is_against(following) != is_against(heading))
     learned = {
         "altimeter noise": math.sqrt(settings.altimeter.variance),
         "compass noise": math.sqrt(settings.compass.variance) / DEGREE,
         "trail length": float(length[walked].sum()),
-        "one-way": max(0.0, float(1 - 2 * np.mean((following ^ heading) % 2))),
+        "one-way": max(0.0, float(1 - 2 * oncoming)),
     }
-    return TrailMap(sites, links[walked], learned)
+    return TrailMap(sites, links[walked], learned, points.spacing, points.convention)
 
 
 # Step 5, if the rows name their recordings: allow for a hiker who made none of them.
+#
+# A new hike has its own altimeter, direction and route, and leaving out single points shows none of
+# that. So we look where recordings pass one another, and learn how much they differ there:
+#
+#         Monday     o--o--o--o--o-->       120 m
+#         Friday    <--o--o--o--o--o        131 m: the same trail, another drift, the other way
 
 FEWEST_RECORDINGS = 3
 DRIFTS = np.array([0, 3, 6, 12, 24, 48])  # how far another altimeter may be off, in typical spreads
 USUAL_DRIFT = 15.0  # metres that a day's weather moves an altimeter by; a prior, which recordings overrule
-SAME_PLACE = 3.0  # spacings within which two recordings count as passing the same place
+IMAGINED_RECORDINGS = 3  # with no drift, and fewer with more; they keep a few real ones from ruling any out
+PASSING_RADIUS = 3.0  # spacings within which two recordings count as passing the same place
+LEAST_MATCH = 0.2  # of position and bearing, where 1 is one site as good as any, for two recordings to have met
 ONE_OFF = 0.7  # of the recordings that pass a place, this many were a whim that nobody will repeat
 
 
-def popularity(survey: Survey, recording: Array) -> Array:
+def popularity(points: Points, recording: Array) -> Array:
     """The share of each point's traffic that will come again: little, if only one recording went there."""
-    apart = abs(survey.position[survey.neighbours] - survey.position[:, None])
-    close = apart <= np.maximum(SAME_PLACE * survey.spacing, apart[:, :1])
-    passing = np.sort(np.c_[recording, np.where(close, recording[survey.neighbours], recording[:, None])])
-    return 1 - ONE_OFF / (1 + np.count_nonzero(np.diff(passing), axis=1))
+    apart = abs(points.position[points.neighbours] - points.position[:, None])
+    close = apart <= np.maximum(PASSING_RADIUS * points.spacing, apart[:, :1])
+    passing = np.sort(np.c_[recording, np.where(close, recording[points.neighbours], recording[:, None])])
+    different = 1 + np.count_nonzero(np.diff(passing), axis=1)
+    return 1 - ONE_OFF / different
 
 
-def learn_differences(sites: Sites, makers: Array, survey: Survey, recording: Array) -> tuple[Array, float]:
-    """The chance of each of the DRIFTS, and that a hiker ignores the usual direction of travel.
+def seen_by_others(sites: Sites, makers: Array, points: Points, recording: Array) -> tuple[Array, Array]:
+    """Points that another recording passed, and their likelihoods by its sites: (points, DRIFTS, 2 habits).
 
-    Each point is explained by the nearby sites whose `makers`, (sites, 2), are other recordings.
+    `makers` (sites, 2) are the recordings that each site was made from. A hiker's habit is either
+    to keep to the usual direction of travel or to ignore it.
     """
-    point = np.arange(0, len(recording), math.ceil(len(recording) / LEARNING_ROWS))
-    ranks, (sign, zero) = np.arange(min(CANDIDATES, len(makers))) + 1, survey.convention
-    away, index = tree_of(sites.position).query(coordinates(survey.position[point]), ranks)
-    near, others = sites.take(index), (makers[index] != recording[point, None, None]).all(axis=2)
-    cosine = np.cos(survey.compass[point, None] - zero - sign * near.bearing)
-    match = others * np.exp(-0.5 * (away / survey.spacing) ** 2) * compass_likelihood(cosine, near.concentration)
-    widths = DRIFTS * np.median(sites.spread)
-    spreads = np.hypot(near.spread, widths[:, None, None])
-    log = log_elevation_likelihood(near._replace(spread=spreads), survey.elevation[point, None])
-    ways = np.array([np.where(cosine > 0, near.mass[..., 0], near.mass[..., 1]), near.mass.mean(axis=2)])
-    met = match.sum(axis=1) > 0.2
-    likelihood = np.einsum("dps,wps->pdw", np.exp(np.maximum(log, UNDERFLOW)) * match, ways)[met]
+    point = spread_sample(len(recording))
+    ranks = np.arange(min(CANDIDATES, len(makers))) + 1
+    away, index = position_tree(sites.position).query(coordinates(points.position[point]), ranks)
+    near = sites.take(index)
+    by_others = (makers[index] != recording[point, None, None]).all(axis=2)
+    sign, zero = points.convention
+    cosine = np.cos(points.compass[point, None] - zero - sign * near.bearing)
+    match = by_others * np.exp(-0.5 * (away / points.spacing) ** 2) * compass_likelihood(cosine, near.concentration)
 
-    # The rows of a recording err together, so all the rows count as one witness a recording.
-    _, owner, rows = np.unique(recording[point[met]], return_inverse=True, return_counts=True)
-    say = rows[owner] ** -0.5 * len(rows) / (np.sqrt(rows).sum() or 1)
-    # Imagined recordings keep a few real ones from ruling anything out.
-    imagined_drift, imagined_way = 3 / (1 + (widths / USUAL_DRIFT) ** 2), np.full(2, 0.5)
-    drift, way = imagined_drift, imagined_way
-    for _ in range(20):  # expectation-maximisation
-        blame = likelihood * drift[:, None] * way
-        counts = np.tensordot(say, blame / blame.sum(axis=(1, 2), keepdims=True), axes=1)
-        drift, way = counts.sum(axis=1) + imagined_drift, counts.sum(axis=0) + imagined_way
-    return drift / drift.sum(), float(way[1] / way.sum())
+    spreads = np.hypot(near.spread, DRIFTS[:, None, None] * np.median(sites.spread))
+    log = log_elevation_likelihood(near._replace(spread=spreads), points.elevation[point, None])
+    by_drift = np.exp(np.maximum(log, UNDERFLOW)) * match
+    by_habit = np.array([np.where(cosine > 0, near.mass[..., 0], near.mass[..., 1]), near.mass.mean(axis=2)])
+    met = match.sum(axis=1) > LEAST_MATCH
+    return point[met], np.einsum("dps,hps->pdh", by_drift, by_habit)[met]  # summed over the sites, s
 
 
-def for_new_recording(sites: Sites, survey: Survey, recording: Array) -> tuple[Sites, Array]:
-    """The sites with the traffic that a new recording can expect, and the chance of each of the DRIFTS."""
-    makers = tree_of(survey.position).query(coordinates(sites.position), [1, min(2, len(recording))])[1]
-    some = np.arange(0, len(makers), 3)  # two sites a link are enough to compare recordings
-    drift, free = learn_differences(sites.take(some), recording[makers[some]], survey, recording)
-    mass = (1 - free) * sites.mass + free * sites.mass.mean(axis=1, keepdims=True)
-    return sites._replace(mass=mass * popularity(survey, recording)[makers[:, :1]]), drift
+def learn_differences(sites: Sites, makers: Array, points: Points, recording: Array) -> tuple[Array, float]:
+    """The chance of each of the DRIFTS, and the chance that a hiker ignores the usual direction of travel."""
+    point, likelihood = seen_by_others(sites, makers, points, recording)
+    # The rows of a recording err together. So the votes add up to one a recording, and a long one gets
+    # only as much more as the root of its length.
+    _, owner, rows = np.unique(recording[point], return_inverse=True, return_counts=True)
+    vote = rows[owner] ** -0.5 * len(rows) / (np.sqrt(rows).sum() or 1)
+    imagined_drift = IMAGINED_RECORDINGS / (1 + (DRIFTS * np.median(sites.spread) / USUAL_DRIFT) ** 2)
+    imagined_habit = np.full(2, 0.5)
+    drift, habit = imagined_drift, imagined_habit
+    for _ in range(20):  # expectation-maximisation: split each vote by Bayes' rule, then count the votes
+        joint = likelihood * drift[:, None] * habit
+        counts = np.tensordot(vote, joint / joint.sum(axis=(1, 2), keepdims=True), axes=1)
+        drift = counts.sum(axis=1) + imagined_drift
+        habit = counts.sum(axis=0) + imagined_habit
+    return drift / drift.sum(), float(habit[1] / habit.sum())
+
+
+def for_new_recording(trails: TrailMap, points: Points, recording: Array) -> TrailMap:
+    """The map with the traffic that a new recording can expect, and with the chances of its drift."""
+    sites = trails.sites
+    two_nearest = position_tree(points.position).query(coordinates(sites.position), [1, min(2, len(recording))])[1]
+    some = np.arange(0, len(two_nearest), 3)  # two sites a link are enough to compare recordings
+    drift, heedless = learn_differences(sites.take(some), recording[two_nearest[some]], points, recording)
+    mass = (1 - heedless) * sites.mass + heedless * sites.mass.mean(axis=1, keepdims=True)
+    mass *= popularity(points, recording)[two_nearest[:, :1]]
+    return trails._replace(sites=sites._replace(mass=mass), drift=drift)
 
 
 def drifted(sites: Sites, drift: Array) -> Sites:
-    """Add wider copies of the sites for the DRIFTS. Blurred copies can be sparse, so the drifts take turns."""
-    site, turns = np.arange(len(sites.spread)), len(DRIFTS) - 1
-    which = np.r_[0 * site, 1 + site % turns]
-    copies, weight = sites.take(np.r_[site, site]), drift[which] * np.where(which, turns, 1)
+    """The sites, and wider copies for the DRIFTS. A blurred map can be sparse, so the drifts take turns."""
+    site = np.arange(len(sites.spread))
+    turns = len(DRIFTS) - 1
+    which = np.r_[np.zeros_like(site), 1 + site % turns]  # an index into DRIFTS
+    weight = drift[which] * np.where(which, turns, 1)
+    copies = sites.take(np.r_[site, site])
     spread = np.hypot(copies.spread, DRIFTS[which] * np.median(sites.spread))
     return copies._replace(spread=spread, mass=copies.mass * weight[:, None])
 
 
+def learned_map(rows: pd.DataFrame, same_log: bool, progress: Progress = iter) -> TrailMap:
+    """All the steps. Readings from a new recording are never rows of the training log, whatever `same_log` says."""
+    rows = without_near_duplicates(rows)
+    points = points_of(rows)
+    if "track" not in rows:
+        return trail_map(points, same_log, progress)
+    trails = trail_map(points, same_log=False, progress=progress)
+    return for_new_recording(trails, points, rows["track"].to_numpy())
+
+
 # ---- Fast sums and search circles ----------------------------------------------------------------
 
+LEVEL_BLOCK = 64  # elevations summed at once; with SITE_BLOCK, this keeps the matrices in the cache
+SITE_BLOCK = 256
 COVERAGE = 0.9  # chance that the search circle holds the hiker
 CIRCLE_SITES = 20_000  # a sample this large is enough to size a search circle
+RING_GROWTH = 0.04  # each ring is this much wider than the last
+RINGS = 600  # they reach past MAX_VALUE
 
 
 def in_reach(sites: Sites, levels: Array, margin: float) -> Sites:
@@ -672,46 +904,57 @@ def in_reach(sites: Sites, levels: Array, margin: float) -> Sites:
     return sites.take(np.flatnonzero(possible >= attained - margin))
 
 
-def posterior_mean(sites: Sites, readings: Array, progress: Progress = iter) -> Array:
-    """The landing points, `posterior(sites, readings) @ sites.position`, without that huge matrix.
+def mean_table(sites: Sites, levels: Array, bearings: Array) -> Array:
+    """(levels, bearings): the posterior mean for every pairing of an elevation with a bearing.
 
-    A weight is an elevation term times a bearing term, so the sums for every pairing of a block of
-    elevations with their bearings are one matrix product, and each reading is a look-up.
+    A site's weight is an elevation term times a bearing term, so the sums are matrix products.
     """
-    sites, landing = sites.take(np.argsort(sites.elevation, kind="stable")), np.zeros(len(readings), complex)
-    order, block = np.argsort(readings[:, 0]), 64
-    firsts = np.unique(readings[order, 0], return_index=True)[1]
-    for rows in progress(np.split(order, firsts[block::block]) if len(order) else []):
-        (levels, level), (bearings, way) = (np.unique(part, return_inverse=True) for part in readings[rows].T)
-        near = in_reach(sites, levels, margin=32)
-        sums, peak = np.zeros((3, len(levels), len(bearings))), np.full((len(levels), 1), -np.inf)
-        for chunk in map(near.take, batches(len(near.position), 256)):
-            log = log_elevation_likelihood(chunk, levels[:, None])
-            earlier, peak = peak, np.maximum(peak, log.max(axis=1, keepdims=True))  # so nothing underflows
-            moments = np.array([chunk.position.real, chunk.position.imag, np.ones(len(chunk.position))])
-            weighted = np.exp(np.maximum(log - peak, UNDERFLOW)) * moments[:, None]
-            sums *= np.exp(earlier - peak)
-            sums += (weighted.reshape(3 * len(levels), -1) @ bearing_weight(chunk, bearings).T).reshape(sums.shape)
-        landing[rows] = ((sums[0] + 1j * sums[1]) / sums[2])[level, way]
+    sums = np.zeros((3, len(levels), len(bearings)))  # of weight * north, weight * east and weight
+    peak = np.full((len(levels), 1), -np.inf)  # the sums are kept over exp(peak), so that they cannot underflow
+    for block in map(sites.take, batches(len(sites.position), SITE_BLOCK)):
+        log = log_elevation_likelihood(block, levels[:, None])
+        new_peak = np.maximum(peak, log.max(axis=1, keepdims=True))
+        sums *= np.exp(peak - new_peak)
+        peak = new_peak
+        moments = np.array([block.position.real, block.position.imag, np.ones(len(block.position))])
+        by_level = np.exp(np.maximum(log - peak, UNDERFLOW)) * moments[:, None]
+        sums += (by_level.reshape(3 * len(levels), -1) @ bearing_weight(block, bearings).T).reshape(sums.shape)
+    north, east, total = sums
+    return (north + 1j * east) / total
+
+
+def posterior_mean(sites: Sites, readings: Array, progress: Progress = iter) -> Array:
+    """The landing points, `posterior(sites, readings) @ sites.position`, without that huge matrix."""
+    sites = sites.take(np.argsort(sites.elevation, kind="stable"))
+    order = np.argsort(readings[:, 0])
+    level_starts = np.unique(readings[order, 0], return_index=True)[1]
+    landing = np.zeros(len(readings), complex)
+    for rows in progress(np.split(order, level_starts[LEVEL_BLOCK::LEVEL_BLOCK]) if len(order) else []):
+        levels, level = np.unique(readings[rows, 0], return_inverse=True)
+        bearings, bearing = np.unique(readings[rows, 1], return_inverse=True)
+        near = in_reach(sites, levels, margin=32)  # the rest are lost in rounding
+        landing[rows] = mean_table(near, levels, bearings)[level, bearing]
     return landing
 
 
 def search_radii(sites: Sites, readings: Array, landing: Array, shares: Array, progress: Progress = iter) -> Array:
-    """(readings, shares): the radius around each landing point that holds each share of the posterior."""
-    rings, growth = 600, 0.04  # counting into ever wider rings is cheaper than sorting by distance
+    """(readings, shares): the radius around each landing point that holds each share of the posterior.
+
+    Counting the sites into ever wider rings is cheaper than sorting them by distance.
+    """
     sites = sites.take(np.random.default_rng(0).permutation(len(sites.position))[:CIRCLE_SITES])
     sites = sites.take(np.argsort(sites.elevation, kind="stable"))
-    level, way = (np.unique(part, return_inverse=True)[1] for part in readings.T)
-    _, first, reading = np.unique(level * len(readings) + way, return_index=True, return_inverse=True)
-    radii = np.zeros((len(first), len(shares)))
-    for batch in progress(batches(len(first), 16)):
-        rows = first[batch]
-        near = in_reach(sites, np.unique(readings[rows, 0]), margin=8)
-        ring = (np.log1p(abs(near.position - landing[rows, None])) / growth).astype(int)
-        ring += rings * np.arange(len(rows))[:, None]
-        held = np.bincount(ring.ravel(), posterior(near, readings[rows]).ravel(), rings * len(rows))
-        inside = held.reshape(-1, rings).cumsum(axis=1)
-        radii[batch] = [np.expm1(growth * (1 + np.interp(shares, row, np.arange(rings)))) for row in inside]
+    level, bearing = (np.unique(part, return_inverse=True)[1] for part in readings.T)
+    _, distinct, reading = np.unique(level * len(readings) + bearing, return_index=True, return_inverse=True)
+    radii = np.zeros((len(distinct), len(shares)))
+    for batch in progress(batches(len(distinct), 16)):
+        rows = distinct[batch]
+        near = in_reach(sites, np.unique(readings[rows, 0]), margin=8)  # the rest hardly move a circle
+        ring = (np.log1p(abs(near.position - landing[rows, None])) / RING_GROWTH).astype(int)
+        ring += RINGS * np.arange(len(rows))[:, None]  # each reading gets rings of its own
+        held = np.bincount(ring.ravel(), posterior(near, readings[rows]).ravel(), RINGS * len(rows))
+        inside = held.reshape(-1, RINGS).cumsum(axis=1)
+        radii[batch] = [np.expm1(RING_GROWTH * (1 + np.interp(shares, row, np.arange(RINGS)))) for row in inside]
     return radii[reading]
 
 
@@ -719,6 +962,7 @@ def search_radii(sites: Sites, readings: Array, landing: Array, shares: Array, p
 
 MAX_VALUE = 1e9  # no map is this wide, and its square is still safe
 FEWEST_TO_JUDGE = 20  # rows before a table is judged as a whole
+FAR_OFF = 5  # times as far out as 99 % of the positions: no part of this map
 FOOT = 0.3048
 
 
@@ -749,18 +993,19 @@ def without_fix(position: Array, elevation: Array) -> Array:
     if len(places) < FEWEST_TO_JUDGE:
         return np.zeros(len(position), bool)
     like_a_code = (position.real == position.imag) & (position.real <= 0)  # 0, 0 or -9999, -9999
-    far = off_centre(position) > 5
-    scattered = pd.Series(elevation).groupby(place).transform("std").to_numpy() > elevation.std() / 3
-    return np.sum([like_a_code, far, scattered], axis=0) >= 2
+    far = off_centre(position) > FAR_OFF
+    many_heights = pd.Series(elevation).groupby(place).transform("std").to_numpy() > elevation.std() / 3
+    return np.sum([like_a_code, far, many_heights], axis=0) >= 2
 
 
 def check_metres(position: Array) -> None:
-    """Degrees are small numbers, and differ by next to nothing between neighbours."""
-    places = np.unique(position[(position != 0) & (off_centre(position) < 5)])
+    """Longitude and latitude are small numbers, and differ by next to nothing between neighbours."""
+    places = np.unique(position[(position != 0) & (off_centre(position) < FAR_OFF)])
     if len(places) < 2 or (np.sort(abs(coordinates(places)).max(axis=0)) > [90, 360]).any():
         return
-    extent, spacing = np.ptp(coordinates(places), axis=0).max(), abs(places[nearest(places, 1)[:, 0]] - places)
-    if extent < 1 or (np.median(spacing) < 0.02 and extent < abs(places).min()):
+    extent = np.ptp(coordinates(places), axis=0).max()
+    spacing = np.median(abs(places[nearest(places, 1)[:, 0]] - places))
+    if extent < 1 or (spacing < 0.02 and extent < abs(places).min()):  # 0.02 degrees are about 2 km
         raise InputError("x and y look like longitude and latitude; project them to metres, as in UTM")
 
 
@@ -776,19 +1021,27 @@ def check_degrees(direction: Array) -> None:
 
 def mismatch(known: Array, readings: Array) -> float:
     """How unlike the histograms of two sets of complete readings are, from 0 to 1."""
-    edges, sectors = np.quantile(known[:, 0], np.linspace(0, 1, 9)), 6
+    bands, sectors = 8, 6
+    edges = np.quantile(known[:, 0], np.linspace(0, 1, bands + 1))
 
     def histogram(rows: Array) -> Array:
-        cell = sectors * np.searchsorted(edges, rows[:, 0]) + (rows[:, 1] * sectors // 180 % sectors).astype(int)
-        return np.bincount(cell, minlength=sectors * (len(edges) + 1)) / max(len(rows), 1)
+        band = np.searchsorted(edges, rows[:, 0])
+        sector = (rows[:, 1] * sectors // 180 % sectors).astype(int)
+        return np.bincount(sectors * band + sector, minlength=sectors * (len(edges) + 1)) / max(len(rows), 1)
 
     one, two = histogram(known), histogram(readings)
-    return float(np.sum((one - two) ** 2 / (one + two + 1e-12)) / 2)
+    return float(np.sum((one - two) ** 2 / (one + two + TINY)) / 2)
+
+
+def altimeter_noise(sites: Sites) -> float:
+    """A generous figure for the whole map."""
+    return float(np.quantile(sites.spread, 0.75))
 
 
 def off_the_map(known: Array, elevation: Array, noise: float) -> Array:
     """Elevations that miss the range of the `known` by a quarter of it, and by far more than noise."""
-    return abs(elevation - (known.min() + known.max()) / 2) > 0.75 * np.ptp(known) + 10 * noise
+    margin = np.ptp(known) / 4 + 10 * noise
+    return (elevation < known.min() - margin) | (elevation > known.max() + margin)
 
 
 def check_fit(known: Array, readings: Array, noise: float) -> None:
@@ -797,7 +1050,8 @@ def check_fit(known: Array, readings: Array, noise: float) -> None:
     readings = readings[~np.isnan(readings).any(axis=1)]
     if len(readings) < FEWEST_TO_JUDGE:
         return
-    known, readings = (rows[:: math.ceil(len(rows) / LEARNING_ROWS)] for rows in (known, readings))
+    known = known[spread_sample(len(known))]
+    readings = readings[spread_sample(len(readings))]
     shift = np.median(readings[:, 0]) - np.median(known[:, 0])
     shifted = f"the elevations are about {abs(shift):.0f} too {'high' if shift > 0 else 'low'}"
     slips = {
@@ -818,24 +1072,77 @@ def check_fit(known: Array, readings: Array, noise: float) -> None:
 
 def training_points(table: pd.DataFrame) -> pd.DataFrame:
     """The complete rows with a fix, each once, and a `track` number if there are recordings to learn from."""
-    points = pd.DataFrame(numbers_of(table, POSITION + READING), columns=POSITION + READING).dropna()
-    if points.empty:
+    rows = pd.DataFrame(numbers_of(table, POSITION + READING), columns=POSITION + READING).dropna()
+    if rows.empty:
         raise InputError("no row has all of x, y, elevation and direction; add at least one")
-    points = points[~without_fix(*unpack(points)[:2])]
-    check_metres(positions_of(points))
-    check_degrees(points["direction"].to_numpy())
-    points = points.assign(direction=points["direction"] % 360).drop_duplicates()
+    rows = rows[~without_fix(*unpack(rows)[:2])]
+    check_metres(positions_of(rows))
+    check_degrees(rows["direction"].to_numpy())
+    rows = rows.assign(direction=rows["direction"] % 360).drop_duplicates()
     if "track" in table:
-        names = table["track"].iloc[points.index].ffill().map(str)
+        names = table["track"].iloc[rows.index].ffill().map(str)
         if names.nunique() >= FEWEST_RECORDINGS:
-            points["track"] = pd.factorize(names, sort=True)[0]
-    return points
+            rows["track"] = pd.factorize(names, sort=True)[0]
+    return rows
 
 
 # ---- The solver ----------------------------------------------------------------------------------
 
 METHODS = ("classic", "learned")
 EXACT_READINGS = 5000  # more readings than this are rounded to a fine grid
+CIRCLE_FOLDS = 10  # so that a fold's map is nearly as good as the whole one
+CIRCLE_ROWS = 2000  # held-out rows that are enough to size the circles
+FEWEST_FOR_CIRCLES = 100
+CIRCLE_SHARES = 1 - np.geomspace(0.4, 0.001, 25)  # those tried
+
+
+def make_map(
+    rows: pd.DataFrame, method: str, sigma: float = 4, kappa: float = 4, progress: Progress = iter
+) -> TrailMap:
+    """The map that single readings are located on, from rows that `training_points` has checked."""
+    if method == "classic":
+        return classic_map(rows, sigma, kappa)
+    trails = learned_map(rows, same_log=True, progress=progress)
+    return trails if trails.drift is None else trails._replace(sites=drifted(trails.sites, trails.drift))
+
+
+def readings_for(trails: TrailMap, known: pd.DataFrame, test: Any) -> Array:
+    """(rows, 2) readings as the posterior takes them, on a map made from the `known` rows."""
+    elevation, bearing = numbers_of(test, READING).T
+    if trails.learned:
+        wild = off_the_map(known["elevation"].to_numpy(), elevation, altimeter_noise(trails.sites))
+        elevation = np.where(wild, np.nan, elevation)
+        if len(elevation) > EXACT_READINGS:
+            # A grid far finer than the noise lets readings share their sums. Whole numbers lie on it.
+            finest = np.quantile(trails.sites.spread, 0.1) / 4
+            step = 2 ** min(0, np.floor(np.log2(finest)))
+            elevation = np.round(elevation / step) * step
+            bearing = np.round(bearing * 2) / 2
+    return np.c_[elevation, bearing % 360]
+
+
+def calibrated_share(rows: pd.DataFrame, settings: tuple[str, float, float], progress: Progress = iter) -> float:
+    """The share of the posterior whose circle holds COVERAGE of hikers that the map has not seen."""
+    group = held_out_groups(rows)
+    if len(rows) < FEWEST_FOR_CIRCLES or group.max() + 1 < FEWEST_RECORDINGS:
+        return COVERAGE
+    needed = math.ceil(CIRCLE_FOLDS * CIRCLE_ROWS / len(rows))
+    found = []
+    for out in progress(folds(group, min(CIRCLE_FOLDS, group.max() + 1), seed=0)[:needed]):
+        known, held = rows[~out], rows[out]
+        trails = make_map(known, *settings)
+        if "track" in held:  # no circle finds a hiker on a trail that the map lacks
+            away = position_tree(positions_of(known)).query(held[POSITION])[0]
+            held = held[away <= PASSING_RADIUS * (trails.spacing or points_of(known).spacing)]
+        held = held[:: 1 + len(held) // CIRCLE_ROWS]
+        readings = readings_for(trails, known, held)
+        landing = posterior_mean(trails.sites, readings)
+        miss = abs(landing - positions_of(held))[:, None]
+        found.append(miss <= search_radii(trails.sites, readings, landing, CIRCLE_SHARES))
+    inside = np.concatenate(found)
+    if len(inside) < FEWEST_TO_JUDGE:
+        return COVERAGE
+    return float(np.interp(COVERAGE, inside.mean(axis=0), CIRCLE_SHARES))
 
 
 def joined(readings: Any, positions: Any) -> pd.DataFrame:
@@ -848,16 +1155,38 @@ def joined(readings: Any, positions: Any) -> pd.DataFrame:
     return table.assign(track=readings["track"].to_numpy()) if named else table
 
 
-class Locator:
-    """The solver: `Locator().fit(train).predict(test)`. `sigma` and `kappa` are the classic method's.
-
-    It follows scikit-learn's conventions without inheriting them, since that import would double a run.
-    """
+class Estimator:
+    """scikit-learn's conventions for a regressor. Inheriting them from it would double a run, by the import."""
 
     _estimator_type = "regressor"  # what scikit-learn asks before 1.6
+    _parameters: tuple[str, ...]
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self._parameters}
+
+    def set_params(self, **params: Any) -> Any:
+        if unknown := params.keys() - self._parameters:
+            raise InputError(f"unknown parameter {min(unknown)!r}; choose from {', '.join(self._parameters)}")
+        vars(self).update(params)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, RegressorTags, Tags, TargetTags
+
+        targets = TargetTags(required=False, multi_output=True, single_output=False)
+        return Tags("regressor", targets, regressor_tags=RegressorTags(), input_tags=InputTags(allow_nan=True))
+
+
+class Locator(Estimator):
+    """The solver: `Locator().fit(train).predict(test)`. `sigma` and `kappa` are the classic method's."""
+
+    _parameters = ("method", "sigma", "kappa", "progress")
 
     def __init__(self, method: str = "learned", sigma: float = 4, kappa: float = 4, progress: Progress = iter) -> None:
-        self.method, self.sigma, self.kappa, self.progress = method, sigma, kappa, progress
+        self.method = method
+        self.sigma = sigma
+        self.kappa = kappa
+        self.progress = progress
 
     def fit(self, X: Any, y: Any = None) -> Locator:
         """Learn from readings X and positions y, or from one table that has both, and perhaps `track`."""
@@ -865,20 +1194,10 @@ class Locator:
             raise InputError(f"unknown method {self.method!r}; choose from {', '.join(METHODS)}")
         if not (0 < self.sigma < math.inf and 0 <= self.kappa < math.inf):
             raise InputError("sigma must be above 0, and kappa 0 or more")
-        return self.learn(training_points(pd.DataFrame(X) if y is None else joined(X, y)))
-
-    def learn(self, points: pd.DataFrame) -> Locator:
-        """`fit`, for points that are already checked."""
-        self.points, self.fitted_with = points, (self.method, self.sigma, self.kappa)
+        self.points = training_points(pd.DataFrame(X) if y is None else joined(X, y))
+        self.fitted_with = (self.method, self.sigma, self.kappa)
+        self.map = make_map(self.points, *self.fitted_with, self.progress)
         self.circle_share: float | None = None  # costs several fits, so found when first needed
-        if self.method == "classic":
-            self.map = classic_map(points, self.sigma, self.kappa)
-            return self
-        survey = survey_of(points := without_echoes(points))
-        self.map = learned_map(survey, same_log="track" not in points, progress=self.progress)
-        if "track" in points:
-            sites, drift = for_new_recording(self.map.sites, survey, points["track"].to_numpy())
-            self.map = self.map._replace(sites=drifted(sites, drift))
         return self
 
     def predict(self, X: Any, radius: bool = False) -> Any:
@@ -887,12 +1206,12 @@ class Locator:
             from sklearn.exceptions import NotFittedError
 
             raise NotFittedError("this Locator is not fitted yet; call fit before predict")
-        check_fit(self.points[READING].to_numpy(), numbers_of(X, READING), self.noise())
-        readings = self.readings(X)
+        check_fit(self.points[READING].to_numpy(), numbers_of(X, READING), altimeter_noise(self.map.sites))
+        readings = readings_for(self.map, self.points, X)
         landing = posterior_mean(self.map.sites, readings, self.progress)
         answer = pd.DataFrame({"x": landing.imag, "y": landing.real})
         if radius:
-            self.circle_share = self.circle_share or self.honest_share()
+            self.circle_share = self.circle_share or calibrated_share(self.points, self.fitted_with, self.progress)
             shares = np.array([self.circle_share])
             answer["radius"] = search_radii(self.map.sites, readings, landing, shares, self.progress)[:, 0]
         return answer.set_axis(X.index) if isinstance(X, pd.DataFrame) else answer.to_numpy()
@@ -903,66 +1222,19 @@ class Locator:
         error = np.mean(abs(numbers_of(self.predict(X), POSITION) @ [1j, 1] - truth) ** 2)
         return float(1 - error / truth.var()) if truth.var() else float(error == 0)
 
-    def noise(self) -> float:
-        return float(np.quantile(self.map.sites.spread, 0.75))
-
-    def readings(self, test: Any) -> Array:
-        """(rows, 2) readings as the posterior takes them."""
-        elevation, bearing = numbers_of(test, READING).T
-        if self.map.learned:
-            wild = off_the_map(self.points["elevation"].to_numpy(), elevation, self.noise())
-            elevation = np.where(wild, np.nan, elevation)
-            if len(elevation) > EXACT_READINGS:
-                # A grid far finer than the noise lets readings share their sums. Whole numbers lie on it.
-                step = 2 ** min(0, np.floor(np.log2(np.quantile(self.map.sites.spread, 0.1) / 4)))
-                elevation, bearing = np.round(elevation / step) * step, np.round(bearing * 2) / 2
-        return np.c_[elevation, bearing % 360]
-
-    def honest_share(self) -> float:
-        """The share of the posterior whose circle holds COVERAGE of hikers that the map has not seen."""
-        group, enough = groups_of(self.points), 2000
-        if len(group) < 100 or group.max() < 2:  # too few to judge by
-            return COVERAGE
-        shares, found = 1 - np.geomspace(0.4, 0.001, 25), list[Array]()
-        for out in self.progress(folds(group, min(10, group.max() + 1), 0)[: math.ceil(10 * enough / len(group))]):
-            inner, held = Locator(*self.fitted_with).learn(self.points[~out]), self.points[out]
-            if "track" in held:  # no circle finds a hiker on a trail that the map lacks
-                away = tree_of(positions_of(inner.points)).query(held[POSITION])[0]
-                held = held[away <= SAME_PLACE * survey_of(inner.points).spacing]
-            held = held[:: 1 + len(held) // enough]
-            readings = inner.readings(held)
-            landing = posterior_mean(inner.map.sites, readings)
-            miss = abs(landing - positions_of(held))[:, None]
-            found.append(miss <= search_radii(inner.map.sites, readings, landing, shares))
-        inside = np.concatenate(found)
-        return float(np.interp(COVERAGE, inside.mean(axis=0), shares)) if len(inside) >= FEWEST_TO_JUDGE else COVERAGE
-
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return {"method": self.method, "sigma": self.sigma, "kappa": self.kappa, "progress": self.progress}
-
-    def set_params(self, **params: Any) -> Locator:
-        if unknown := params.keys() - self.get_params().keys():
-            raise InputError(f"unknown parameter {min(unknown)!r}; choose from {', '.join(self.get_params())}")
-        vars(self).update(params)
-        return self
-
     def __repr__(self) -> str:
         return f"Locator({self.method!r}, sigma={self.sigma}, kappa={self.kappa})"
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "map")
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, RegressorTags, Tags, TargetTags
-
-        targets = TargetTags(required=False, multi_output=True, single_output=False)
-        return Tags("regressor", targets, regressor_tags=RegressorTags(), input_tags=InputTags(allow_nan=True))
-
 
 # ---- Cross-validation ----------------------------------------------------------------------------
 
-ZERO_SCORE_ERROR, FULL_SCORE_ERROR = 1.7e9, 1.0e9  # m^2
+ZERO_SCORE_ERROR = 1.7e9  # m^2
+FULL_SCORE_ERROR = 1.0e9
 FOLDS = 5
+SHUFFLES = (0, 1)  # the write-up's seeds
 
 
 def search_area(answer: Array, truth: Array) -> Array:
@@ -973,33 +1245,34 @@ def contest_score(error: float) -> float:
     return float(np.clip(100 * (ZERO_SCORE_ERROR - error) / (ZERO_SCORE_ERROR - FULL_SCORE_ERROR), 0, 100))
 
 
-def groups_of(points: pd.DataFrame) -> Array:
+def held_out_groups(rows: pd.DataFrame) -> Array:
     """Numbers 0, 1, ... for the rows that would give each other away: a recording, or else twins."""
-    return pd.factorize(points["track"].to_numpy() if "track" in points else positions_of(points))[0]
+    return pd.factorize(rows["track"].to_numpy() if "track" in rows else positions_of(rows))[0]
 
 
-def folds(group: Array, count: int, seed: int) -> list[Array]:
+def folds(group: Array, count: int = FOLDS, seed: int = 0) -> list[Array]:
     """Masks of held-out rows, with each group whole. These are scikit-learn's shuffled KFold of the groups."""
     shuffled = np.random.RandomState(seed).permutation(group.max() + 1)
     return [np.isin(group, held) for held in np.array_split(shuffled, count)]
 
 
 def by_group(errors: pd.DataFrame) -> pd.DataFrame:
-    """One row for each index value, with the mean of all rows and an honest spread: a group errs together."""
+    """A row for each index value. Their mean is that of all rows, and their spread allows for a group's shared luck."""
     excess = (errors - errors.mean()).groupby(level=0).sum()
     return errors.mean() + excess * len(excess) / len(errors)
 
 
-def rival_answers(points: pd.DataFrame, out: Array) -> dict[str, Array]:
+def rival_answers(rows: pd.DataFrame, out: Array) -> dict[str, Array]:
     """Landing points for the held-out rows, by the methods that the write-up compares itself with."""
     from sklearn.ensemble import RandomForestRegressor  # slow to import, so only where it is used
 
     def features(table: pd.DataFrame) -> Array:
         _, elevation, compass = unpack(table)
-        return np.c_[elevation / 20, np.cos(2 * compass), np.sin(2 * compass)]
+        return np.c_[elevation / 20, np.cos(2 * compass), np.sin(2 * compass)]  # 20 m count like 30 degrees
 
-    train, test = points[~out], points[out]
-    known, asked, position = features(train), features(test), positions_of(train)
+    train, test = rows[~out], rows[out]
+    known, asked = features(train), features(test)
+    position = positions_of(train)
     alike = position[KDTree(known).query(asked, np.arange(min(20, len(train))) + 1)[1]]
     forest = RandomForestRegressor(30, min_samples_leaf=10, max_samples=min(len(train), 20_000), random_state=0)
     return {
@@ -1011,9 +1284,9 @@ def rival_answers(points: pd.DataFrame, out: Array) -> dict[str, Array]:
     }
 
 
-def method_answers(method: str, points: pd.DataFrame, out: Array) -> Array:
-    locator = Locator(method).learn(points[~out])
-    return posterior_mean(locator.map.sites, locator.readings(points[out]))
+def method_answers(method: str, train: pd.DataFrame, test: pd.DataFrame) -> Array:
+    trails = make_map(train, method)
+    return posterior_mean(trails.sites, readings_for(trails, train, test))
 
 
 def own_answers(estimator: Any, train: pd.DataFrame, test: pd.DataFrame) -> Array:
@@ -1039,21 +1312,24 @@ def cross_validate(
     `estimators` adds models, by name, that have `fit(readings, positions)` and `predict(readings)`.
     `aside` maps the write-up's rivals over the folds, perhaps in another process.
     """
-    points, estimators = training_points(train), estimators or {}
-    group = groups_of(points)
-    if (groups := group.max() + 1) < FOLDS and "track" not in points:
+    estimators = estimators or {}
+    rows = training_points(train)
+    group = held_out_groups(rows)
+    groups = group.max() + 1
+    if groups < FOLDS and "track" not in rows:
         raise InputError(f"five folds need at least 5 different positions, found {groups}; add more")
-    masks = [out for seed in (0, 1) for out in folds(group, min(FOLDS, groups), seed)]
-    rivals = aside(partial(rival_answers, points), masks)
-    ours = [{name: method_answers(name, points, out) for name in methods} for out in progress(masks)]
+    masks = [out for seed in SHUFFLES for out in folds(group, min(FOLDS, groups), seed)]
+    rivals = aside(partial(rival_answers, rows), masks)
+    ours = [{name: method_answers(name, rows[~out], rows[out]) for name in methods} for out in progress(masks)]
     errors = []
-    for out, theirs, answers in zip(masks, rivals, ours, strict=True):
-        if taken := estimators.keys() & (answers := theirs | answers):
+    for out, by_rivals, by_us in zip(masks, rivals, ours, strict=True):
+        answers = by_rivals | by_us
+        if taken := estimators.keys() & answers:
             raise InputError(f"the name {min(taken)!r} is taken by a built-in method; choose another")
-        answers |= {name: own_answers(model, points[~out], points[out]) for name, model in estimators.items()}
-        truth = positions_of(points[out])
+        answers |= {name: own_answers(model, rows[~out], rows[out]) for name, model in estimators.items()}
+        truth = positions_of(rows[out])
         errors.append(pd.DataFrame({name: search_area(at, truth) for name, at in answers.items()}, group[out]))
-    return by_group(pd.concat(errors)).rename_axis("recording" if "track" in points else "position")
+    return by_group(pd.concat(errors)).rename_axis("recording" if "track" in rows else "position")
 
 
 # ==== The method ends here. The rest is input and output. =========================================
@@ -1061,15 +1337,10 @@ def cross_validate(
 # ---- Reading tables ------------------------------------------------------------------------------
 
 MAX_FILE_BYTES = 100_000_000  # about 4 million training rows or 12 million readings
-LENGTHS = {
-    "m|met(er|re)s?|masl": 1.0,
-    "km|kilomet(er|re)s?": 1000.0,
-    "cm|centimet(er|re)s?": 0.01,
-    "mm|millimet(er|re)s?": 0.001,
-    "ft|feet|foot": FOOT,
-    "yd|yards?": 3 * FOOT,
-    "mi|miles?": 5280 * FOOT,
-}
+TOP_LINES = 50  # the header is among these
+CHUNK = 1_000_000  # characters parsed at once, which bounds pandas's working memory
+LENGTHS = {"m|met(er|re)s?|masl": 1, "km|kilomet(er|re)s?": 1000, "cm|centimet(er|re)s?": 0.01}
+LENGTHS |= {"mm|millimet(er|re)s?": 0.001, "ft|feet|foot": FOOT, "yd|yards?": 3 * FOOT, "mi|miles?": 5280 * FOOT}
 ANGLES = {"°|deg(ree)?s?": 1.0, "rad(ian)?s?": 1 / DEGREE, "gons?": 0.9}
 ANY_UNIT = "|".join([*LENGTHS, *ANGLES, "mils?|nmi?|dbm"])  # a mil is 1/6000, 1/6300 or 1/6400 of a turn
 NO_UNIT = re.compile(r"(east|north)(ing)?|[ensxy]|utm|zone|gps|true|magnetic|compass|a?msl|asl|local|xb")  # xb0: °
@@ -1096,6 +1367,7 @@ def naming(path: Path | str) -> Iterator[None]:
 class Column(NamedTuple):
     name: str  # empty for a column that is ignored
     unit: float | None = None  # in metres or degrees, if the title states one
+    text: bool = False
 
 
 def split_title(title: str) -> tuple[str, str]:
@@ -1104,7 +1376,7 @@ def split_title(title: str) -> tuple[str, str]:
     return name.replace(" ", "_"), rest
 
 
-def stated_unit(title: str, units: dict[str, float]) -> float | None:
+def stated_unit(title: str, units: Mapping[str, float]) -> float | None:
     """The size of the unit in a title. What may be a unit that we do not know is refused."""
     rest = split_title(title)[1]
     words = re.findall(r"[^\W\d_]+|[°%]", rest)
@@ -1116,128 +1388,96 @@ def stated_unit(title: str, units: dict[str, float]) -> float | None:
     return sizes.pop() if sizes else None
 
 
-def contest_column(title: str, wanted: Sequence[str]) -> Column:
+def column_of(title: str, numbers: Sequence[str], text: str = "", aliases: Mapping[str, str] = {}) -> Column:
+    """What a title stands for, given the names of the columns of numbers and of the one of text."""
     name = split_title(title)[0]
-    if name not in wanted:
-        return Column("")
-    return Column(name, None if name == "track" else stated_unit(title, ANGLES if name == "direction" else LENGTHS))
+    name = aliases.get(name, name)
+    if name == text or name not in numbers:
+        return Column(name, text=True) if name == text else Column("")
+    return Column(name, stated_unit(title, ANGLES if name == "direction" else LENGTHS))
 
 
 class Header(NamedTuple):
-    lines: int  # how many the rows come after
+    line: int
     separator: str
     columns: list[Column]
 
 
-def find_header(top: list[str], required: list[str], column_of: Callable[[str], Column]) -> Header:
+def find_header(top: list[str], required: Sequence[str], columns_of: Callable[[list[str]], list[Column]]) -> Header:
     """The first of the top lines that names most of the columns we use."""
-    headers, faults = [], []
-    for (index, line), separator in product(enumerate(top), ",;\t| "):
-        if separator not in line + "," or not re.search("[a-z]", line.lower()):
-            continue
+    headers: dict[tuple[bool, int, int], Header] = {}  # by merit: complete, with most names and fewest others
+    faults = []
+    for (number, line), separator in product(enumerate(top, 1), ",;\t| "):
         if separator == " ":  # a unit in brackets belongs to the word before it
             titles = re.findall(r'"[^"]*"|[^\s(\[]+(?:\s*[(\[][^)\]]*[)\]])?', line.lstrip("# "))
         else:
             titles = next(csv.reader([line.rstrip(separator + " \t\n")], delimiter=separator, skipinitialspace=True))
         try:
-            headers.append(Header(index + 1, separator, [column_of(title) for title in titles]))
+            columns = columns_of(titles) if separator in line + "," and re.search("[a-zA-Z]", line) else []
         except InputError as fault:
             faults.append(fault)
-
-    def names(header: Header) -> set[str]:
-        return {column.name for column in header.columns if column.name}
-
-    if complete := [header for header in headers if names(header) and names(header) >= set(required)]:
-        return max(complete, key=lambda header: (len(names(header)), -len(header.columns)))
-    if faults:
-        raise faults[0]
-    closest = [top[header.lines - 1] for header in headers if names(header)] or list(filter(str.strip, top))
-    found = repr(closest[0].strip()[:60]) if closest else "an empty file"
-    expected = f"expected a header naming {', '.join(required) or 'the columns'}"
-    raise InputError(f"{expected}, found {found}; check the header, and that the training file comes first")
+            continue
+        if names := {column.name for column in columns} - {""}:
+            headers.setdefault((names >= set(required), len(names), -len(columns)), Header(number, separator, columns))
+    if headers and max(headers)[0]:
+        return headers[max(headers)]
+    closest = top[headers[max(headers)].line - 1] if headers else next(filter(str.strip, top), "")
+    found = repr(closest.strip()[:60]) if closest else "an empty file"
+    expected = f"expected a header naming {', '.join(required) or 'the columns'}, found {found}"
+    raise faults[0] if faults else InputError(f"{expected}; check the header, and that the training file comes first")
 
 
-def numbered_rows(lines: Iterable[str], header: Header) -> Iterator[tuple[int, list[str]]]:
-    """Each row's first line and its cells. A quoted cell may run over several lines."""
-    reader = csv.reader(chain(lines, ["\n"]), delimiter=header.separator, skipinitialspace=True)
-    line, following = 0, header.lines + 1
-    with suppress(csv.Error):  # a cell of over 128 KiB
-        for cells in reader:
-            line, following = following, header.lines + reader.line_num + 1
-            yield line, cells
-        if not cells:  # or else the empty line that we added ended up inside a quote
-            return
-        following = line
-    raise InputError(f"line {following}: a cell never ends; close the quote")
-
-
-class Sheet(NamedTuple):
-    """The cells of a file that are filled and wanted. Blank cells and other columns take no memory."""
-
-    header: Header
-    lines: Array  # of the rows that hold anything
-    skipped: Array  # lines of separators alone
-    line: Array  # of each cell
-    column: Array
-    code: Array  # index into `texts`
-    texts: Array
-
-
-def sheet_of(rows: list[tuple[int, list[str]]], header: Header) -> Sheet:
-    width, wanted = len(header.columns), np.array([bool(column.name) for column in header.columns])
-    lines, counts = np.array([line for line, _ in rows], np.int32), np.array([len(cells) for _, cells in rows])
-    flat = np.fromiter(chain.from_iterable(cells for _, cells in rows), object, counts.sum())
-    filled = np.flatnonzero(flat)
-    code, texts = pd.factorize(flat[filled])
-    texts = np.array([text.strip() for text in texts], object)
-    filled, code = filled[texts.astype(bool)[code]], code[texts.astype(bool)[code]]
-    row = np.searchsorted(counts.cumsum(), filled, side="right")
-    column, held = filled - (counts.cumsum() - counts)[row], np.bincount(row, minlength=len(rows))
-    if (column >= width).any():
-        line = lines[row[column >= width][0]]
+def check_row(cells: list[str], line: int, header: Header) -> None:
+    width = len(header.columns)
+    if cells[-1].endswith("\0"):
+        raise InputError(f"line {line}: a cell never ends; close the quote")
+    if any(cells[width:]):
         raise InputError(f"line {line}: over {width} cells; a decimal comma is likely, so write 20.5 for 20,5")
-    if header.separator == " " and (short := (held > 0) & (held < width)).any():
-        raise InputError(f"line {lines[short][0]}: under {width} cells, so columns may shift; separate by commas")
-    for alone in np.flatnonzero((counts == 1) & (held == 1) & (width > 1)):
-        if not NUMBER.fullmatch(text := rows[alone][1][0].strip()):
-            raise InputError(f"line {lines[alone]}: {text!r:.40} is no row of the table; remove it")
-    keep, skipped = wanted[column], lines[(held == 0) & (counts > 1)]
-    cells = lines[row[keep]], column[keep].astype(np.min_scalar_type(width)), code[keep].astype(np.int32)
-    return Sheet(header, lines[held > 0], skipped, *cells, texts)
+    if header.separator == " " and sum(map(bool, cells)) < width:
+        raise InputError(f"line {line}: under {width} cells, so columns may shift; separate by commas")
+    if len(cells) == 1 < width and not NUMBER.fullmatch(cells[0]):
+        raise InputError(f"line {line}: {cells[0]!r:.40} is no row of the table; remove it")
 
 
-def read_sheet(path: Path, required: list[str], column_of: Callable[[str], Column], bare: Sequence[str] = ()) -> Sheet:
-    """`bare` names the first columns of a file that is our own output, which has no header."""
-    with open(path, "rb") as file:
-        size = os.path.getsize(path)  # 0 for a pipe
-        if size > MAX_FILE_BYTES or len(raw := file.read(size or MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
-            raise InputError(f"over the limit of {MAX_FILE_BYTES // 10**6} MB; split or thin the file")
-    encoding = "utf-16" if raw.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    text = io.TextIOWrapper(io.BytesIO(raw), encoding, "backslashreplace")
-    top = list(islice(text, 50))
-    if any("\0" in line for line in top):
-        raise InputError("expected CSV text, found binary data; unzip it, or save it as CSV in UTF-8")
-    if bare and top and len(first := top[0].split()) >= len(bare) and all(map(NUMBER.fullmatch, first)):
-        header = Header(0, " ", [Column(name) for name in [*bare, *[""] * (len(first) - len(bare))]])
-    else:
-        header = find_header([line[: csv.field_size_limit()] for line in top], required, column_of)
-    names = pd.Index([column.name for column in header.columns if column.name])
-    if names.has_duplicates:
-        raise InputError(f"two columns are named {names[names.duplicated()][0]}; rename or remove one")
+def even_chunks(file: TextIO, header: Header, empty: list[int]) -> Iterator[tuple[Array, str]]:
+    """Line numbers and text of rows that are all equally wide. Lines of separators alone go to `empty`.
 
-    rows, parts, texts = numbered_rows(chain(top[header.lines :], text), header), [], 0
-    while chunk := list(islice(rows, 1 + 100_000 // (len(header.columns) + 8))):
-        parts.append(sheet_of(chunk, header))
-        parts[-1].code[:] += texts
-        texts += len(parts[-1].texts)
-    sheet = Sheet(header, *(np.concatenate([getattr(part, field) for part in parts]) for field in Sheet._fields[1:]))
-    merged, distinct = pd.factorize(sheet.texts)
-    return sheet._replace(code=merged.astype(np.int32)[sheet.code], texts=distinct)
+    pandas numbers no lines, drops or shifts the cells of long rows, and in version 2 can fail on short ones.
+    """
+    done, separator, columns = header
+    width = 1 + max(index for index, column in enumerate(columns) if column.name)
+    row = (separator * (len(columns) - 1) + "\n").encode()  # what is left of a plain row without its cells
+    contents = bytes(set(range(256)) - set(f'{separator}"\n'.encode()))
+    while text := file.read(CHUNK) + file.readline():
+        text = text.removesuffix("\n") + "\n"
+        skeleton = text.encode().translate(None, contents)
+        count = skeleton.count(b"\n")
+        even = separator != " " and skeleton.count(row) * len(row) == len(skeleton)
+        if even and not re.search(f"\n[{separator} \t\xa0]*\n", "\n" + text):
+            yield done + 1 + np.arange(count), text
+            done += count
+            continue
+        # An open quote runs into the NUL that we add, or into the csv module's limit of 128 KiB a cell.
+        reader = csv.reader(chain(io.StringIO(text), file, "\0"), delimiter=separator, skipinitialspace=True)
+        kept, mended = [], io.StringIO()
+        writer = csv.writer(mended, delimiter=separator)
+        while reader.line_num < count:
+            line, cells = done + reader.line_num + 1, ["\0"]
+            with suppress(csv.Error):
+                cells = list(map(str.strip, next(reader)))
+            if any(cells):
+                check_row(cells, line, header)
+                writer.writerow(cells[:width] + [""] * (width - len(cells)))
+                kept.append(line)
+            elif len(cells) > 1:
+                empty.append(line)
+        yield np.array(kept, int), mended.getvalue()
+        done += reader.line_num
 
 
 def parse_number(cell: str, decimal_marks: str) -> float:
     """A cell as people write it, given the decimal marks seen in its file; infinite if it cannot be read."""
-    text = DECORATION.sub("", cell.lower()).replace("−", "-")
+    text = DECORATION.sub("", cell.strip().lower()).replace("−", "-")
     if text in BLANKS:
         return np.nan
     if EITHER_WAY.fullmatch(text) and len(decimal_marks) != 1:
@@ -1247,64 +1487,109 @@ def parse_number(cell: str, decimal_marks: str) -> float:
     return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else np.inf
 
 
-def numbers_in(sheet: Sheet) -> Array:
-    """The number that each of the sheet's texts stands for, NaN for a blank. A `track` stays text."""
-    numeric = np.array([column.name != "track" for column in sheet.header.columns])[sheet.column]
-    used = np.zeros(len(sheet.texts), bool)
-    used[sheet.code[numeric]] = True
-    cells = np.where(used, sheet.texts, "0")
-    numbers = np.array(pd.to_numeric(cells, errors="coerce"), float)
-    doubtful, marks = np.isnan(numbers), "."
-    if sheet.header.separator == ";" or "," in "".join(cells[doubtful]):  # then 1.234 may be over a thousand
-        telling = " ".join(cell for cell in cells if not EITHER_WAY.fullmatch(cell))
-        doubtful[:], marks = True, "".join({*re.findall(r"([.,])\d+(?![\d.,])", telling)})
-    numbers[doubtful] = [parse_number(cell, marks) for cell in cells[doubtful]]
-    if (faulty := abs(numbers) > MAX_VALUE).any():
-        cell = np.argmax(faulty[sheet.code] & numeric)
-        text, name = sheet.texts[sheet.code[cell]], sheet.header.columns[sheet.column[cell]].name
+def numbers_in(cells: pd.Series[Any], name: str, decimal_marks: str) -> Array:
+    """A column as floats. Only what pandas made no numbers of is left to `parse_number`."""
+    if cells.dtype.kind in "if":
+        numbers = cells.to_numpy(float)
+    else:
+        code, texts = pd.factorize(cells)  # a blank gets -1
+        numbers = np.array([parse_number(str(text), decimal_marks) for text in texts.tolist()] + [np.nan])[code]
+    for line, text in cells[abs(numbers) > MAX_VALUE].astype(str).items():
         fault = f"is no number within {MAX_VALUE:.0e}; write digits alone, like 315 or 12.5"
         if EITHER_WAY.search(text):
             fault = "is ambiguous; write it like 1234.5, with no thousands mark"
-        raise InputError(f"line {sheet.line[cell]}, column {name}: {text!r:.40} {fault}")
+        raise InputError(f"line {line}, column {name}: {text!r:.40} {fault}")
     return numbers
 
 
-def frame_of(sheet: Sheet, numbers: Array, names: Sequence[str]) -> pd.DataFrame:
-    """Those of the named columns that the sheet has, by line number, in metres and degrees."""
-    table = pd.DataFrame(index=sheet.lines)
-    for index, (name, unit) in enumerate(sheet.header.columns):
-        if name in names:
-            values = sheet.texts if name == "track" else numbers * (unit or 1)
-            cells, column = sheet.column == index, np.full(len(table), np.nan, values.dtype)
-            column[np.searchsorted(sheet.lines, sheet.line[cells])] = values[sheet.code[cells]]
-            table[name] = column
-    return table
+def read_rows(file: TextIO, header: Header, commas: bool, empty: list[int]) -> pd.DataFrame:
+    """The named columns, by line number, in metres and degrees. With decimal `commas` about, 1.234 may be 1234."""
+    used = {index: column for index, column in enumerate(header.columns) if column.name}
+    texts = {index: object for index, column in used.items() if commas or column.text}
+    parse: Any = partial(pd.read_csv, sep=header.separator, header=None, usecols=list(used), dtype=texts)
+    parse = partial(parse, keep_default_na=False, na_values=[""], low_memory=False)
+    parts = (parse(io.BytesIO(text.encode())).set_axis(at) for at, text in even_chunks(file, header, empty) if text)
+    cells = pd.concat(list(parts) or [pd.DataFrame(columns=list(used))])
+    numeric = (cells[index].dropna().unique() for index in texts if not used[index].text)
+    telling = " ".join(text for text in chain.from_iterable(numeric) if not EITHER_WAY.fullmatch(text.strip()))
+    marks = "".join({*re.findall(r"([.,])\d+(?![\d.,])", telling)}) if commas else "."
+    table: dict[str, Any] = {}
+    for index, (name, unit, text) in used.items():
+        column = cells[index]
+        table[name] = column.str.strip().replace("", None) if text else numbers_in(column, name, marks) * (unit or 1)
+    return pd.DataFrame(table, cells.index, copy=False)
 
 
 class Table(NamedTuple):
+    """A file's rows, and what the notes about it need."""
+
     path: Path | str
     rows: pd.DataFrame
-    elevation_unit: float | None  # as the file stated it; `rows` holds metres
-    skipped: Array  # lines of separators alone
+    units: dict[str, float | None]  # as the titles stated them
+    empty: Sequence[int] = ()  # lines of separators alone
 
     def note(self, lines: Any, what: str) -> list[str]:
         return [f"{self.path}: {len(lines)} row(s) {what}, first on line {lines[0]}"] if len(lines) else []
 
+    def training_notes(self) -> list[str]:
+        complete = self.rows.dropna(subset=POSITION + READING)
+        notes = self.note(self.rows.index.difference(complete.index), "with a blank left out")
+        return notes + self.note(complete.index[without_fix(*unpack(complete)[:2])], "without a GPS fix left out")
 
-def table_of(path: Path, sheet: Sheet, rows: pd.DataFrame) -> Table:
-    return Table(path, rows, dict(sheet.header.columns).get("elevation"), sheet.skipped)
+    def empty_notes(self) -> list[str]:
+        last = np.max(self.rows.index.to_numpy(), initial=0)
+        return self.note([line for line in self.empty if line < last], "skipped as empty, so later answers move up")
+
+    def reading_notes(self, known: pd.DataFrame, noise: float) -> list[str]:
+        far = off_the_map(known["elevation"].to_numpy(), self.rows["elevation"].to_numpy(float), noise)
+        blank = self.rows[READING].isna().any(axis=1)
+        notes = self.note(self.rows.index[far], "far outside the training elevations") + self.empty_notes()
+        return notes + self.note(self.rows.index[blank], "with a blank answered from the rest")
+
+    def as_truth(self, count: int) -> pd.DataFrame:
+        truth = self.rows.dropna()
+        if len(truth) != count or not count:
+            raise InputError(
+                f"{self.path}: {len(truth)} complete rows for {count} readings; give one each, at least one"
+            )
+        return truth
 
 
-def read_table(path: Path, required: list[str], optional: Sequence[str] = (), bare: Sequence[str] = ()) -> Table:
-    with naming(path):
-        names = [*required, *optional]
-        sheet = read_sheet(path, required, lambda title: contest_column(title, names), bare)
-        return table_of(path, sheet, frame_of(sheet, numbers_in(sheet), names))
+def read_table(
+    path: Path, required: list[str], text: str = "", bare: Sequence[str] = (), columns_of: Any = None
+) -> Table:
+    """The `required` columns and the one of `text`, or else those that `columns_of(titles)` names.
+
+    `bare` names the first columns of a file that is our own output, which has no header.
+    """
+    columns_of = columns_of or (lambda titles: [column_of(title, required, text) for title in titles])
+    with naming(path), open(path, "rb") as file:
+        size = os.path.getsize(path)  # 0 for a pipe
+        if size > MAX_FILE_BYTES or len(raw := file.read(size or MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
+            raise InputError(f"over the limit of {MAX_FILE_BYTES // 10**6} MB; split or thin the file")
+        encoding = "utf-16" if raw.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+        if "\0" in (content := raw.decode(encoding, "ignore")):
+            raise InputError("expected CSV text, found binary data; unzip it, or save it as CSV in UTF-8")
+        lines = io.TextIOWrapper(io.BytesIO(raw), encoding, "backslashreplace")
+        top = list(islice(lines, TOP_LINES))
+        if bare and top and len(first := top[0].split()) >= len(bare) and all(map(NUMBER.fullmatch, first)):
+            header = Header(0, " ", [Column(name) for name, _ in zip_longest(bare, first, fillvalue="")])
+        else:
+            header = find_header([line[: csv.field_size_limit()] for line in top], required, columns_of)
+        names = pd.Index([column.name for column in header.columns if column.name])
+        if names.has_duplicates:
+            raise InputError(f"two columns are named {names[names.duplicated()][0]}; rename or remove one")
+        commas = re.search({";": ";", ",": r'"[-+−\d. ]+,\d'}.get(header.separator, r",\d"), content)
+        lines.seek(0)
+        lines.read(sum(map(len, top[: header.line])))
+        empty: list[int] = []
+        rows = read_rows(lines, header, bool(commas), empty)
+        return Table(path, rows, {column.name: column.unit for column in header.columns}, empty)
 
 
 def in_one_unit(train: Table, test: Table) -> tuple[Table, Table]:
     """If one file states feet, say, and the other nothing, the readings must show what the other holds."""
-    units = train.elevation_unit, test.elevation_unit
+    units = train.units.get("elevation"), test.units.get("elevation")
     if None not in units or (unit := units[0] or units[1] or 1) == 1 or test.rows.empty:
         return train, test
     converted = [
@@ -1320,32 +1605,9 @@ def in_one_unit(train: Table, test: Table) -> tuple[Table, Table]:
     raise InputError(f"{test.path}: only one of the two files states the elevation's unit; state it in both headers")
 
 
-def truth_for(table: Table, rows: int, columns: list[str]) -> pd.DataFrame:
-    if len(truth := table.rows[columns].dropna()) != rows or not rows:
-        raise InputError(f"{table.path}: {len(truth)} complete rows for {rows} readings; give one each, at least one")
-    return truth
-
-
 # ---- Reports -------------------------------------------------------------------------------------
 
 KATTIS_BYTES = 128 * 1024  # the default source limit of Kattis's problem tools
-
-
-def training_notes(train: Table) -> list[str]:
-    complete = train.rows.dropna(subset=POSITION + READING)
-    notes = train.note(train.rows.index.difference(complete.index), "with a blank left out")
-    return notes + train.note(complete.index[without_fix(*unpack(complete)[:2])], "without a GPS fix left out")
-
-
-def skipped_notes(test: Table) -> list[str]:
-    moving = test.skipped[test.skipped < np.max(test.rows.index.to_numpy(), initial=0)]
-    return test.note(moving, "skipped as empty, so later answers move up")
-
-
-def reading_notes(test: Table, known: Array, noise: float) -> list[str]:
-    lines, far = test.rows.index, off_the_map(known, test.rows["elevation"].to_numpy(float), noise)
-    notes = test.note(lines[far], "far outside the training elevations") + skipped_notes(test)
-    return notes + test.note(lines[test.rows[READING].isna().any(axis=1)], "with a blank answered from the rest")
 
 
 def answer_text(answer: pd.DataFrame) -> str:
@@ -1448,7 +1710,9 @@ def main_places(position: Array, chance: Array, reach: float) -> tuple[Array, Ar
 def draw_posterior(axes: Axes, locator: Locator, first: pd.DataFrame, truth: Array | None) -> None:
     sites, known = locator.map.sites, coordinates(positions_of(locator.points))
     reach = 0.04 * np.ptp(np.quantile(known, [0.01, 0.99], axis=0), axis=0).max() or 1
-    place, share = main_places(sites.position / 1000, posterior(sites, locator.readings(first))[0], reach / 1000)
+    place, share = main_places(
+        sites.position / 1000, posterior(sites, readings_for(locator.map, locator.points, first))[0], reach / 1000
+    )
     axes.scatter(place.imag, place.real, 1200 * share, "#e69f00", alpha=0.7, lw=0, label="place (area: its chance)")
     x, y, radius = locator.predict(first, radius=True).iloc[0] / 1000
     style: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center", "weight": "bold"}
@@ -1522,25 +1786,40 @@ def progress_bar(steps: Sequence[Any]) -> Iterator[Any]:
             print("\r" + " " * len(drawn), end="\r", file=sys.stderr, flush=True)
 
 
-@contextmanager
-def helpers(count: int) -> Iterator[Callable[..., Iterable[Any]]]:
-    """A `map` that runs on other processes. They leave Ctrl-C to this one, and all use one core each."""
-    from multiprocessing import Pool
+def start_worker() -> None:
+    """A worker leaves Ctrl-C to its parent, and ends with it."""
+    from multiprocessing import parent_process
 
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    parent: Any = parent_process()
+    threading.Thread(target=lambda: parent.join() or os._exit(1), daemon=True).start()
+
+
+@contextmanager
+def workers(count: int) -> Iterator[Callable[..., Iterable[Any]]]:
+    """A `map` that runs on other processes, with one core each."""
     from threadpoolctl import threadpool_limits
 
-    with threadpool_limits(1), Pool(count, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        yield pool.imap
+    with threadpool_limits(1), ExitStack() as stack:
+        executor = futures.ProcessPoolExecutor(count, initializer=start_worker)
+        stack.callback(executor.shutdown, cancel_futures=True)
+        held: list[int] = []  # a Ctrl-C during a fork would be lost, or reach a worker that is not ready for it
+        usual = signal.signal(signal.SIGINT, lambda number, _: held.append(number))
+        try:
+            executor.submit(int)  # starts the workers
+        finally:
+            signal.signal(signal.SIGINT, usual)
+        if held:
+            raise KeyboardInterrupt
+        yield executor.map
 
 
 def is_stream(path: Path) -> bool:
     """Whether a path is a device, a pipe or a file that the shell opened for us. Those are never replaced."""
-    try:
-        found = path.stat()
-    except FileNotFoundError:
-        return False
-    ours = any(os.path.samestat(found, os.fstat(descriptor)) for descriptor in (1, 2))
-    return ours or not stat.S_ISREG(found.st_mode) or path.parent == Path("/dev/fd")
+    with suppress(FileNotFoundError):
+        ours = (os.fstat(stream.fileno()) for stream in (sys.__stdout__, sys.__stderr__) if stream)
+        return any(map(partial(os.path.samestat, path.stat()), ours)) or not path.is_file() or path.match("/dev/fd/*")
+    return False
 
 
 def write_files(contents: dict[Path, bytes]) -> None:
@@ -1627,33 +1906,33 @@ def options_of(argv: Sequence[str] | None) -> argparse.Namespace:
 
 def compare(args: argparse.Namespace, train: Table) -> Outcome:
     methods = ["classic"] if args.method == "classic" else METHODS
-    with naming(args.train), helpers(1) as aside:  # scikit-learn's import and forests take as long as the maps
+    with naming(args.train), workers(1) as aside:  # scikit-learn's import and forests take as long as the maps
         errors = cross_validate(train.rows, methods=methods, progress=progress_bar, aside=aside)
         learned = Locator(args.method, progress=progress_bar).fit(train.rows).map.learned
     files = {args.plot: picture(comparison_figure(errors, "mean error (m²)"), args.plot)} if args.plot else {}
-    return Outcome(cv_report(errors, learned), files, training_notes(train))
+    return Outcome(cv_report(errors, learned), files, train.training_notes())
 
 
 def solve(argv: Sequence[str] | None) -> Outcome:
     args = options_of(argv)
-    train = read_table(args.train, POSITION + READING, ["track"])
+    train = read_table(args.train, POSITION + READING, text="track")
     if args.cv:
         return compare(args, train).sent_to(args.output)
     if args.test:
         train, test = in_one_unit(train, read_table(args.test, READING))
     else:
-        typed = np.reshape(args.reading or [], (-1, 2)) * [train.elevation_unit or 1, 1]
-        test = Table("--reading", pd.DataFrame(typed, np.arange(len(typed)) + 1, READING), None, np.zeros(0))
+        typed = np.reshape(args.reading or [], (-1, 2)) * [train.units["elevation"] or 1, 1]
+        test = Table("--reading", pd.DataFrame(typed, np.arange(len(typed)) + 1, READING), units={})
     truth = None
     if args.truth:
-        truth = positions_of(truth_for(read_table(args.truth, POSITION, bare=POSITION), len(test.rows), POSITION))
+        truth = positions_of(read_table(args.truth, POSITION, bare=POSITION).as_truth(len(test.rows)))
     with naming(train.path):
         locator = Locator(args.method, progress=progress_bar).fit(train.rows)
     with naming(test.path):
         answer = locator.predict(test.rows, args.radius)
 
     text, files = answer_text(answer), {}
-    notes = training_notes(train) + reading_notes(test, locator.points["elevation"].to_numpy(), locator.noise())
+    notes = train.training_notes() + test.reading_notes(locator.points, altimeter_noise(locator.map.sites))
     if truth is not None:
         notes.append(truth_report(answer, truth, positions_of(locator.points).mean()))
     if args.kattis:
@@ -1665,15 +1944,24 @@ def solve(argv: Sequence[str] | None) -> Outcome:
     return Outcome(text, files, notes).sent_to(args.output)
 
 
+def write_stdout(text: str) -> None:
+    if text and not sys.stdout:
+        raise InputError("stdout is closed; name a file with -o")
+    with naming("stdout"), suppress(BrokenPipeError):
+        try:
+            print(text[:-1], end=text[-1:], flush=True)  # unbuffered, only a second write notices a full disk
+        except OSError:
+            sys.stdout.close()  # or Python would try again at exit
+            raise
+
+
 def main(argv: Sequence[str] | None = None, job: Callable[[Sequence[str] | None], Outcome] = solve) -> int:
     """Run a job and deliver its outcome. Whatever the user can mend becomes one line on stderr."""
     gc.freeze()  # or the collector would keep going through the libraries' objects, at exit too
     try:
         text, files, notes = job(argv)
         write_files(files)
-        # A buffer of our own reports a full disk here, and whether or not Python's is switched off.
-        with naming("stdout"), suppress(BrokenPipeError), open(sys.stdout.fileno(), "w", closefd=False) as stdout:
-            stdout.write(text)
+        write_stdout(text)
         sys.stderr.writelines(f"{note}\n" for note in notes)
         return 0
     except KeyboardInterrupt:
@@ -1681,27 +1969,13 @@ def main(argv: Sequence[str] | None = None, job: Callable[[Sequence[str] | None]
     except ModuleNotFoundError as error:
         package = str(error.name).split(".")[0].replace("sklearn", "scikit-learn")
         message = f"{error}; run: pip install {package}"
-    except MemoryError:
-        message = "out of memory; split or thin the files"
+    except (MemoryError, futures.BrokenExecutor):
+        message = "out of memory, or a worker was killed; split or thin the files"
     except (InputError, OSError) as error:
         message = str(error)
     print(f"error: {message}", file=sys.stderr)
     return 2
 
-
-# Notebooks may rely on these. walks.py and walking/ may also use FOR_WALKS, and nothing else.
-__all__ = ["InputError", "Locator", "cross_validate"]
-FOR_WALKS = {
-    "basics": "Array POSITION READING Progress axial batches coordinates minimise positions_of",
-    "the map": "DRIFTS Sites bearing_weight compass_likelihood for_new_recording learned_map survey_of without_echoes",
-    "checks": "InputError MAX_VALUE check_fit check_metres numbers_of off_the_map training_points without_fix",
-    "folds": "FEWEST_RECORDINGS FEWEST_TO_JUDGE FOLDS by_group folds",
-    "titles": "Column LENGTHS contest_column split_title stated_unit",
-    "tables": "Sheet Table frame_of in_one_unit naming numbers_in read_sheet table_of truth_for",
-    "reports": "answer_text reading_notes skipped_notes training_notes",
-    "pictures": "comparison_figure draw_lines new_figure picture",
-    "commands": "Outcome Parser helpers main progress_bar",
-}
 
 if __name__ == "__main__":
     sys.exit(main())

@@ -15,11 +15,10 @@ try:
     import solution
     from solution import READING, InputError, Outcome, naming, progress_bar
     from walking import WalkLocator, cross_validate
-    from walking.indoors.building import Building
     from walking.io import pictures, reports
-    from walking.io.tables import read_log
+    from walking.io.tables import read_log, read_truth
     from walking.locator import ground_for
-    from walking.phones import kaggle
+    from walking.phones import folders, kaggle
 except KeyboardInterrupt:  # these imports are much of a short run
     sys.exit(130)
 
@@ -46,7 +45,7 @@ def compare_table(args: argparse.Namespace) -> Outcome:
         errors = cross_validate(train, progress_bar)
     methods = errors.drop(columns="right floor", errors="ignore")
     files = drawn(args.plot, solution.comparison_figure, methods, "mean distance (m)")
-    notes = reports.training_notes(table, train, indoors=ground_for(train) is Building)
+    notes = ground_for(train).training_notes(table)
     return Outcome(reports.cv_report(errors), files, notes)
 
 
@@ -59,26 +58,24 @@ def locate_table(args: argparse.Namespace) -> Outcome:
     with naming(args.train):
         locator = WalkLocator(progress_bar).fit(train)
         ground = locator.ground(test)
-    columns, truth = locator.columns(ground), None
-    if args.truth:
-        table, _ = read_log(args.truth, placed=True, bare=columns)
-        truth = solution.truth_for(table, len(test.rows), [name for name in columns if name in table.rows])
+    columns = locator.columns(ground)
+    truth = read_truth(args.truth, columns, len(test.rows)) if args.truth else None
     with naming(args.test):
         answer = locator.predict(test, radius=True)
 
     printed = answer if args.radius else answer[columns]
-    notes = reports.training_notes(train_table, train, indoors=isinstance(ground, Building))
+    notes = ground.training_notes(train_table)
     notes += reports.reading_notes(test_table, test, ground)
     if truth is not None:
         notes.append(reports.truth_report(printed, truth))
     answer = answer.assign(track=test.rows.get("track", answer.index))
-    files = drawn(args.plot, pictures.table_figure, answer, truth, locator.train.rows[columns])
+    files = drawn(args.plot, pictures.table_figure, answer, truth, locator.train.rows[columns].dropna())
     return Outcome(solution.answer_text(printed), files, notes)
 
 
 def compare_folder(args: argparse.Namespace) -> Outcome:
     notes: list[str] = []
-    with solution.helpers(2) as spread:
+    with solution.workers(2) as spread:
         errors = kaggle.cross_validate(args.train, notes, spread, progress_bar)
     files = drawn(args.plot, solution.comparison_figure, reports.site_errors(errors), "mean distance (m)")
     return Outcome(reports.folder_cv_report(errors), files, notes)
@@ -87,9 +84,9 @@ def compare_folder(args: argparse.Namespace) -> Outcome:
 def locate_folder(args: argparse.Namespace) -> Outcome:
     if not (sample := args.train / "sample_submission.csv").exists():
         raise InputError(f"{sample}: missing; add it, or use --cv on a folder that has no test traces")
-    ids, notes = kaggle.read_ids(sample, []), list[str]()
-    truth = kaggle.read_truth(args.truth, ids) if args.truth else None
-    with solution.helpers(2) as spread:
+    ids, notes = folders.read_ids(sample, []), list[str]()
+    truth = folders.read_truth(args.truth, ids) if args.truth else None
+    with solution.workers(2) as spread:
         rows, walls = kaggle.submission(args.train, ids, notes, spread, progress_bar)
     if truth is not None:
         notes.append(reports.truth_report(rows if args.radius else rows.drop(columns="radius"), truth))
@@ -104,7 +101,7 @@ def solve(argv: Sequence[str] | None) -> Outcome:
         if args.test:
             parser.error("a folder holds its own test traces, so give no test file")
         for path in filter(None, [args.output, args.plot]):
-            kaggle.check_not_an_input(path, args.train)
+            folders.check_not_an_input(path, args.train)
         job = compare_folder if args.cv else locate_folder
     else:
         if not (args.test or args.cv):

@@ -81,8 +81,8 @@ def regret(args):
 
 
 def without_feature(*names, features=solution.traffic_features):
-    def others(near, same_log):
-        return {name: values for name, values in features(near, same_log).items() if name not in names}
+    def others(context, same_log):
+        return {name: values for name, values in features(context, same_log).items() if name not in names}
 
     return patch.object(solution, "traffic_features", others)
 
@@ -91,20 +91,20 @@ def straight(name, mean_of):
     """The kriged variance, around the mean of a straight link."""
     kriged = getattr(solution, name)
 
-    def estimate(survey, near):
-        return lambda *shape: kriged(survey, near)(*shape)._replace(
-            mean=mean_of(survey, middle(near.point, 1), near.share)
+    def estimate(points, context):
+        return lambda *shape: kriged(points, context)(*shape)._replace(
+            mean=mean_of(points, middle(context.point, 1), context.share)
         )
 
     return patch.object(solution, name, estimate)
 
 
-def even_climb(survey, ends, share):
-    return survey.elevation[ends[:, :1]] + share * np.diff(survey.elevation[ends])
+def even_climb(points, ends, share):
+    return points.elevation[ends[:, :1]] + share * np.diff(points.elevation[ends])
 
 
-def chord(survey, ends, share):
-    return np.angle(np.diff(survey.position[ends])) + 0 * share
+def chord(points, ends, share):
+    return np.angle(np.diff(points.position[ends])) + 0 * share
 
 
 def ablation(args):

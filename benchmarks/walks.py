@@ -13,37 +13,36 @@ import solution
 from benchmarks import FRESH_SEEDS, load_cases, paired_changes, show
 from solution import POSITION
 from walking import WalkLocator
-from walking.indoors import building, plans, radio
-from walking.io.tables import PLACE
-from walking.locator import misses
+from walking.indoors import building, layout, radio, radio_map
+from walking.log import PLACE
 from walking.mountains import trails
-from walking.phones import kaggle, sensors
-from walking.phones import malls as mall
-from walking.search import movement
+from walking.phones import features, folders, kaggle, reckoning, sensors, sites
+from walking.search import moves, transitions
+from walking.validation import misses
 
 
 def located(train, test):
     return WalkLocator().fit(train).predict(test.drop(columns=PLACE, errors="ignore"), radius=True)
 
 
-def without_term(index, terms=radio.RadioMap.terms):
+def without_term(index, terms=radio_map.RadioMap.terms):
     return patch.object(
-        radio.RadioMap, "terms", lambda *given: terms(*given) * np.float32(np.arange(3) != index)[:, None, None]
+        radio_map.RadioMap, "terms", lambda *given: terms(*given) * np.float32(np.arange(3) != index)[:, None, None]
     )
 
 
 def radio_changes():
     return {
         **{f"{name} term": without_term(index) for index, name in enumerate(["strength", "hearing", "cosine"])},
-        "doubt of the map": patch.multiple(radio, EXCUSE=0, BENEFIT=0),
+        "doubt of the map": patch.multiple(radio_map, DOUBT_DISTANCE=0, DOUBT_CREDIT=0),
         "learned radio": patch.object(radio, "FEWEST_GROUPS", np.inf),
     }
 
 
 def indoor_changes():
     return radio_changes() | {
-        "shared errors of scans": patch.object(radio.Trial, "sameness", lambda *_: 0),
-        "shared heading error": patch.object(movement, "HEADING_ERRORS", np.zeros(1)),
+        "shared errors of scans": patch.object(radio.Trial, "correlation", lambda *_: 0),
+        "shared heading error": patch.object(transitions, "HEADING_ERRORS", np.zeros(1)),
     }
 
 
@@ -62,7 +61,7 @@ def ablation(args):
         }
     show(rows)
     changes = {
-        "way of travel": patch.object(movement, "BACKWARD", 1),
+        "way of travel": patch.object(transitions, "BACKWARD", 1),
         "altimeter offset": patch.object(trails, "OFFSET_STEPS", np.array([0, 1e-3])),
         "rests": patch.object(trails.Trails, "rests", lambda self, readings: np.zeros((2, len(readings)))),
         "popularity": patch.object(solution, "ONE_OFF", 0),
@@ -70,9 +69,9 @@ def ablation(args):
     }
     if "elevation" not in cases[0][1]:
         changes = indoor_changes() | {
-            "generated waypoints": patch.object(building, "grid_around", lambda known, *_: (known[:1], np.zeros(1))),
+            "generated waypoints": patch.object(layout, "grid_around", lambda known, *_: (known[:1], np.zeros(1))),
             "stale scans": patch.object(building, "STALE", 1),
-            "learned gait": patch.object(building, "learn_gait", lambda train: movement.Gait()),
+            "learned gait": patch.object(building, "learn_gait", lambda train: moves.Gait()),
         }
     paired_changes(args, lambda: [misses(located(train, test), test).mean() for _, train, test in cases], changes)
 
@@ -81,7 +80,7 @@ def rival_positions(train, test):
     """Plain 5-NN, and the two Wi-Fi models of Kaggle's winners: a tuned kNN and gradient boosting."""
     names = train.columns[train.columns.str.startswith("wifi_") & train.notna().any()]
     known, asked = (table.reindex(columns=names).fillna(-105).to_numpy(np.float32) + 105 for table in (train, test))
-    target, place = train[PLACE].to_numpy(), building.places_of(train)
+    target, place = train[PLACE].to_numpy(), building.Building.held_out_groups(train[PLACE])
 
     def neighbours(count, power):
         return KNeighborsRegressor(count, weights="distance", metric="cosine"), known**power
@@ -126,46 +125,47 @@ def surveys(args):
     )
 
 
-def nearest_scans(self, outing, strides, evidence=mall.Mall.evidence):
-    kept = np.unique(abs(outing.times[:, None] - outing.scan_times).argmin(axis=1)) if len(outing.scan_times) else []
-    return evidence(self, outing._replace(readings=outing.readings[outing.readings["scan"].isin(kept)]), strides)
+def nearest_scans(self, traces, log_of=sites.SiteModel.log_of):
+    log = log_of(self, traces)
+    by_lead = np.lexsort([abs(log.scans.lead), log.scans.row])
+    return log._replace(scans=log.scans.take(by_lead[np.unique(log.scans.row[by_lead], return_index=True)[1]]))
 
 
 def compass_alone(found, motion_of=sensors.motion_of):
     return motion_of(found | {"GYROSCOPE": found["GYROSCOPE"][:0]})
 
 
-def even_noise(self, motion, times, strides=sensors.Pedometer.strides):
-    found = strides(self, motion, times)
-    usual = sensors.USUAL_NOISE * self.scale(found.offset)
+def even_noise(self, motion, times, moves_of=reckoning.DeadReckoning.moves):
+    found = moves_of(self, motion, times)
+    usual = reckoning.USUAL_NOISE * reckoning.error_scale(found.offset)
     return found._replace(along=0.6 * usual, across=usual)
 
 
 def malls(args):
     """Kaggle's error in metres on each case, and what taking one part out adds to it."""
-    read, outings = kaggle.read_outing, {}
+    read, traces = folders.read_features, {}
 
     def spread(_, paths):  # the folds share their traces, which need reading again only if the reading changes
         for path in paths:
-            if (key := (path.parts[-2:], mall.motion_of, mall.FADES_IN)) not in outings:
-                outings[key] = read(path)
-            yield outings[key]
+            if (key := (path.parts[-2:], features.motion_of, features.FADES_IN)) not in traces:
+                traces[key] = read(path)
+            yield traces[key]
 
     def errors():
         for truth in sorted(args.cases.glob("*/truth.csv")):
-            ids = kaggle.read_ids(truth.with_name("data") / "sample_submission.csv", [])
+            ids = folders.read_ids(truth.with_name("data") / "sample_submission.csv", [])
             rows = kaggle.submission(truth.with_name("data"), ids, [], spread, iter).rows
-            yield misses(rows, kaggle.read_truth(truth, ids)).mean()
+            yield misses(rows, folders.read_truth(truth, ids)).mean()
 
     changes = indoor_changes() | {
-        "gyroscope": patch.object(mall, "motion_of", compass_alone),
-        "learned movement": patch.object(sensors, "FEWEST_MOVES", np.inf),
-        "a move's own uncertainty": patch.object(sensors.Pedometer, "strides", even_noise),
-        "scans between waypoints": patch.object(mall.Mall, "evidence", nearest_scans),
-        "age of readings": patch.object(mall, "FADES_IN", 1e9),
-        "floor plans": patch.object(kaggle, "Mall", lambda walks, _: mall.Mall(walks, {})),
-        "learned spacing": patch.object(plans, "liking", lambda chosen, offered: np.ones(len(offered))),
-        "a 1.25 m grid (2.5 m)": patch.object(plans, "GRID", 2.5),
-        "a 1.25 m grid (0.9 m)": patch.object(plans, "GRID", 0.9),
+        "gyroscope": patch.object(features, "motion_of", compass_alone),
+        "learned movement": patch.object(reckoning, "FEWEST_MOVES", np.inf),
+        "a move's own uncertainty": patch.object(reckoning.DeadReckoning, "moves", even_noise),
+        "scans between waypoints": patch.object(sites.SiteModel, "log_of", nearest_scans),
+        "age of readings": patch.object(features, "FADES_IN", 1e9),
+        "floor plans": patch.object(kaggle, "SiteModel", lambda walks, _: sites.SiteModel(walks, {})),
+        "learned spacing": patch.object(layout, "density_ratio", lambda chosen, offered: np.ones(len(offered))),
+        "a 1.25 m grid (2.5 m)": patch.object(layout, "GRID", 2.5),
+        "a 1.25 m grid (0.9 m)": patch.object(layout, "GRID", 0.9),
     }
     paired_changes(args, lambda: list(errors()), changes)

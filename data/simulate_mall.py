@@ -10,31 +10,39 @@ import json
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from simulate import Array, lattice_path, strengths
 
 FLOORS = {"B1": -1, "F1": 0}
-CORRIDORS, SIDE, HALF_WIDTH = 3, 48, 2  # a lattice of corridors, in metres, with shops between them
-RATE, SCAN_EVERY = 50, 2  # samples a second; seconds
+CORRIDORS = 3  # each way, in a lattice with shops between them
+BLOCK = 24  # metres from one corridor to the next
+HALF_WIDTH = 2  # of a corridor
+SIDE = BLOCK * (CORRIDORS - 1)
+WIDTH = SIDE + 2 * HALF_WIDTH
+HEIGHT = WIDTH + BLOCK  # one more row of shops, where nobody walks
+RATE = 50  # samples a second
+SCAN_EVERY = 2  # seconds
 EPOCH = 1_570_000_000_000  # milliseconds
 ID = "site_path_timestamp,floor,x,y\n"
 
 
 def write_plan(folder: Path) -> None:
-    def square(east: float, north: float, side: float) -> dict[str, object]:
-        corners = np.array([east, north]) + side * np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
+    def box(east: float, north: float, width: float, height: float) -> dict[str, object]:
+        corners = np.array([east, north]) + [width, height] * np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
         ring = (np.array([18, 59]) + corners * [2e-5, 1e-5]).tolist()  # longitude and latitude
         return {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [ring]}}
 
-    width, starts = SIDE + 2 * HALF_WIDTH, range(2 * HALF_WIDTH, SIDE, 24)
-    features = [square(0, 0, width)] + [square(east, north, 24 - 2 * HALF_WIDTH) for east in starts for north in starts]
+    shop = BLOCK - 2 * HALF_WIDTH
+    easts, norths = (range(2 * HALF_WIDTH, side, BLOCK) for side in (WIDTH, HEIGHT))
+    features = [box(0, 0, WIDTH, HEIGHT)] + [box(east, north, shop, shop) for east in easts for north in norths]
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "geojson_map.json").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
-    (folder / "floor_info.json").write_text(json.dumps({"map_info": {"width": width, "height": width}}))
+    (folder / "floor_info.json").write_text(json.dumps({"map_info": {"width": WIDTH, "height": HEIGHT}}))
 
 
 def sensor_records(rng: np.random.Generator, path: Array, times: Array) -> list[tuple[float, str]]:
-    """A phone held flat and pointing ahead, whose compass is a few degrees off."""
+    """A phone that points ahead, tilted towards its reader, whose compass is a few degrees off."""
     time = np.arange(0, times[-1], 1 / RATE)
     leg = np.searchsorted(times, time, side="right") - 1
     speed, bearing = (abs(np.diff(path)) / np.diff(times))[leg], np.unwrap(np.angle(np.diff(path)))[leg]
@@ -42,11 +50,18 @@ def sensor_records(rng: np.random.Generator, path: Array, times: Array) -> list[
     lift = 9.81 + 2 * speed**2 * np.sin(2 * np.pi * 1.8 * time) + rng.normal(0, 0.3, len(time))
     spin = -np.gradient(bearing, time) + rng.normal(0, 0.02, len(time))
     compass = np.angle(np.exp(1j * (bearing + rng.normal(0, 0.08) + 0.2 * np.sin(time / 2 + rng.uniform(0, 7)))))
-    kinds = {"ACCELEROMETER": lift, "GYROSCOPE": spin, "ROTATION_VECTOR": np.sin(-compass / 2)}
+    tilt = Rotation.from_euler("XY", [rng.uniform(0.2, 0.9), rng.normal(0, 0.1)])  # pitch and roll
+    up = tilt.inv().apply([0, 0, 1])  # in the phone's own axes
+    quaternion = (Rotation.from_rotvec(np.outer(-compass, [0, 0, 1])) * tilt).as_quat()
+    kinds = {
+        "ACCELEROMETER": np.outer(lift, up),
+        "GYROSCOPE": np.outer(spin, up),
+        "ROTATION_VECTOR": quaternion[:, :3] * np.sign(quaternion[:, 3:]),
+    }
     return [
-        (moment, f"TYPE_{kind}\t0\t0\t{value:.4f}\t3")
+        (moment, f"TYPE_{kind}\t{x:.4f}\t{y:.4f}\t{z:.4f}\t3")
         for kind, values in kinds.items()
-        for moment, value in zip(time, values, strict=True)
+        for moment, (x, y, z) in zip(time, values.tolist(), strict=True)
     ]
 
 

@@ -11,8 +11,13 @@ from hypothesis import settings
 from threadpoolctl import threadpool_limits
 
 import simulate
+import simulate_mall
 import solution
 import walks
+from walking import WalkLocator
+from walking.indoors.plans import read_plan
+from walking.phones import folders
+from walking.phones.traces import parse_trace
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -99,3 +104,61 @@ def indoor():
 @pytest.fixture(scope="session")
 def world():
     return simulate.simulate(3)
+
+
+@pytest.fixture(scope="session")
+def survey():
+    table = simulate.simulate_survey(0, 500)
+    return WalkLocator().fit(table[:400]), table[:400], table[400:]
+
+
+def wifi(table):
+    return table.filter(like="wifi_")
+
+
+TRACE = """#\tstartTime:1570000000000
+#\tSiteID:a\tSiteName:商场
+1570000002000\tTYPE_WAYPOINT\t3.5\t4
+1570000001000\tTYPE_WAYPOINT\t1\t2
+1570000001020\tTYPE_ACCELEROMETER\t0.1\t0.2\t9.8\t3
+1570000001020\tTYPE_ACCELEROMETER_UNCALIBRATED\t7\t7\t7\t0\t0\t0\t3
+1570000001030\tTYPE_BEACON\tu\t1\t2\t-56\t-90\t35.0\taddress\t1570000001030
+1570000001500\tTYPE_WIFI\t\tone\t-50\t2412\t1570000001400
+1570000001500\tTYPE_WIFI\t"my #1 TYPE_ café\ttwo\t-60\t2412\t1569999981400
+1570000003500\tTYPE_WIFI\t\tone\t-50\t2412\t1570000001400
+1570000003500\tTYPE_WIFI\tNA\ttwo\t-65\t2412\t1570000003400
+#\tendTime:1570000004000
+"""
+
+
+def trace_of(text):
+    return parse_trace(text.encode())
+
+
+@pytest.fixture
+def plan(tmp_path):
+    simulate_mall.write_plan(tmp_path)
+    return read_plan(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def original(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("mall")
+    simulate_mall.write_mall(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def training(original):
+    """The simulated mall's traces and plans."""
+    (site,) = folders.find_sites(original, None)
+    return folders.read_site(site, [], map, iter)
+
+
+WALK = "track,elevation,direction,distance\na,12,90,\na,22,90,100\na,33,90,110\n"
+
+
+SCANS = "x,y,wifi_1,wifi_2,wifi_3\n0,0,-40,-70,\n10,0,-55,-55,-80\n20,0,-70,-40,-60\n"
+
+
+ASKED = "wifi_1,wifi_2,wifi_3\n-41,-70,\n-70,-41,-60\n"

@@ -1,10 +1,12 @@
 import ast
+import io
 import os
 import re
 import shutil
 import subprocess
 import sys
 import threading
+from contextlib import redirect_stdout
 from pathlib import Path
 
 import numpy as np
@@ -211,3 +213,50 @@ def test_progress_shows_only_on_a_terminal(capsys, monkeypatch, terminal):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
     assert list(solution.progress_bar("abcd")) == list("abcd")
     assert ("50%" in capsys.readouterr().err) == terminal
+
+
+def test_the_answers_go_to_sys_stdout(run):
+    expected = run().out
+    with redirect_stdout(io.StringIO()) as stdout:
+        assert run() == (0, "", "")
+    assert stdout.getvalue() == expected
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a shell that can close stdout")
+def test_a_closed_stdout_matters_only_if_it_is_needed(run):
+    expected = run().out
+    Path("answer.txt").write_text("earlier")
+
+    def closed(*options):
+        return process(ROOT / "solution.py", "train.csv", "test.csv", *options, preexec_fn=lambda: os.close(1))
+
+    assert closed("-o", "answer.txt") == (0, "", "") and Path("answer.txt").read_text() == expected
+    assert closed().refused("stdout")
+
+
+def die(*_):
+    os._exit(9)
+
+
+def test_a_killed_worker_is_one_line_and_exit_2(run, world, monkeypatch):
+    monkeypatch.setattr(solution, "rival_answers", die)
+    assert run(world[0][:50], None, "--cv").refused("worker was killed")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs fork")
+def test_ctrl_c_while_the_workers_start_is_quiet(run, world):
+    run(world[0][:50])
+    script = """import multiprocessing, os, signal, sys, solution
+multiprocessing.set_start_method("fork")
+os.register_at_fork(after_in_parent=lambda: os.killpg(0, signal.SIGINT))
+sys.exit(solution.main(["train.csv", "--cv"]))"""
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
+    assert process("-c", script, env=environment, start_new_session=True) == (130, "", "")
+
+
+def test_workers_end_with_a_parent_that_is_killed():
+    script = """import os, solution
+with solution.workers(2) as spread:
+    print(*spread(abs, [-1]), flush=True)
+    os._exit(9)"""
+    assert process("-c", script, cwd=ROOT, timeout=60).out == "1\n"  # a live worker would hold the pipe open

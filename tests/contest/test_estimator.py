@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone, is_regressor
 from sklearn.dummy import DummyRegressor
@@ -13,6 +14,7 @@ from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import solution
+from conftest import ROOT
 from solution import POSITION, READING, InputError, Locator
 
 
@@ -84,3 +86,9 @@ def test_predicting_before_fitting_says_so(rows):
 def test_bad_input_is_an_input_error(rows, call, words):
     with pytest.raises(InputError, match=words):
         call(*rows)
+
+
+@pytest.mark.parametrize("kind", ["learned", "classic", "recordings"])
+def test_a_locator_pickled_by_release_2_0_answers_as_it_did(kind):
+    locator, readings, answers = pd.read_pickle(ROOT / "tests/contest/locators-2.0.0.pickle")[kind]
+    assert locator.predict(np.array(readings), radius=True) == pytest.approx(np.array(answers), rel=1e-4)

@@ -166,7 +166,7 @@ def test_a_small_room_is_in_metres(run):
 
 
 def test_twins_do_not_pile_up_in_one_leaf_of_the_tree():
-    tree = solution.tree_of(np.full(1000, 6e6 + 5e5j))
+    tree = solution.position_tree(np.full(1000, 6e6 + 5e5j))
     assert tree.size > 1000 / tree.leafsize and np.ptp(tree.data, axis=0).max() < 1e-3
 
 
@@ -273,3 +273,22 @@ def test_an_oversized_file_is_refused_unread(run):
     with open("huge.csv", "wb") as file:
         file.truncate(solution.MAX_FILE_BYTES + 1)
     assert run(LINE, None, "huge.csv").refused("huge.csv", "100 MB")
+
+
+def test_the_rows_are_a_plain_frame_by_line_with_any_text_column(tmp_path):
+    (tmp_path / "a.csv").write_text('Title\nname,x (km),other\nNA,1,"a\nb"\n\n 007 ,,c\n,,\n,2.5\n')
+    table = solution.read_table(tmp_path / "a.csv", ["x"], text="name")
+    assert type(table.rows) is pd.DataFrame and list(table.empty) == [7]
+    assert table.rows.fillna(-1).to_dict() == {"name": {3: "NA", 6: "007", 8: -1}, "x": {3: 1000, 6: -1, 8: 2500}}
+
+
+def test_many_short_rows_are_read(tmp_path):
+    blanks = np.random.default_rng(0).integers(300, size=2000)
+    header = "x" + "".join(f",extra{i}" for i in range(300))
+    (tmp_path / "a.csv").write_text(header + "".join(f"\n{count}" + "," * count for count in blanks))
+    assert solution.read_table(tmp_path / "a.csv", ["x"]).rows["x"].tolist() == blanks.tolist()
+
+
+def test_a_column_may_turn_to_text_in_a_later_chunk(run, monkeypatch):
+    monkeypatch.setattr(solution, "CHUNK", 4)
+    assert run(TRAIN.replace(",270", ",270°"), TEST) == run(TRAIN, TEST)

@@ -102,7 +102,7 @@ def test_an_elevation_off_the_map_counts_as_blank(world):
 
 def test_a_steady_log_gains_from_its_gaps():
     train, test = simulate.simulate(20, steady=True)
-    blind = solution.learned_map(solution.survey_of(train), same_log=False).sites
+    blind = solution.learned_map(train, same_log=False).sites
     landing = solution.posterior_mean(blind, test[solution.READING].to_numpy(float))
     assert error(train, test) < 0.99 * solution.search_area(landing, solution.positions_of(test)).mean()
 

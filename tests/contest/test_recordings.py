@@ -13,13 +13,13 @@ from solution import READING, Locator
 def split(seed, offset=12, known=10):
     table = simulate.simulate_recordings(seed, 30, offset)
     train, test = table[table["track"] < known], table[table["track"] >= 10]
-    return train, test[solution.tree_of(solution.positions_of(train)).query(test[solution.POSITION])[0] < 200]
+    return train, test[solution.position_tree(solution.positions_of(train)).query(test[solution.POSITION])[0] < 200]
 
 
 def learned(train):
-    survey = solution.survey_of(train)
-    sites = solution.learned_map(survey, same_log=False).sites
-    return sites, *solution.for_new_recording(sites, survey, train["track"].to_numpy())
+    before = solution.learned_map(train.drop(columns="track"), same_log=False)
+    after = solution.learned_map(train, same_log=False)
+    return before.sites, after.sites, after.drift
 
 
 def test_naming_the_recordings_lowers_the_error_on_new_ones():
@@ -30,15 +30,15 @@ def test_naming_the_recordings_lowers_the_error_on_new_ones():
     assert np.mean([error(train, test) / error(train.drop(columns="track"), test) for train, test in cases]) < 0.95
 
 
-def differences(offset=0, oncoming=0, own=False):
-    """What 100 recordings of one level road teach, against sites that are walked eastwards."""
-    rng, x, track = np.random.default_rng(0), np.arange(0, 60_000, 20.0), np.arange(3000) % 100
+def differences(offset=0, oncoming=0, own=False, recordings=100):
+    """What some recordings of one level road teach, against sites that are walked eastwards."""
+    rng, x, track = np.random.default_rng(0), np.arange(0, 60_000, 20.0), np.arange(3000) % recordings
     elevation = 100 + rng.normal(0, 1, 3000) + rng.normal(0, offset, 100)[track]
     points = pd.DataFrame({"x": x, "y": 0, "elevation": elevation, "direction": 90 + 180 * (track < oncoming)})
     sites = solution.plain_sites(1j * x, elevation if own else 100 + 0 * x, np.pi / 2 + 0 * x, sigma=1, kappa=4)
     makers = np.c_[track, track] if own else np.full((3000, 2), -1)
     return solution.learn_differences(
-        sites._replace(mass=sites.mass * [1, 0]), makers, solution.survey_of(points), track
+        sites._replace(mass=sites.mass * [1, 0]), makers, solution.points_of(points), track
     )
 
 
@@ -75,7 +75,7 @@ def test_those_who_ignore_it_are_spread_over_both_directions(monkeypatch):
 def test_recordings_on_unknown_trails_do_not_inflate_the_circles():
     train = split(0)[0]
     apart = train.assign(x=train["x"] + 60_000 * train["track"] * (train["track"] < 4))
-    assert Locator().fit(apart).honest_share() < 0.99
+    assert solution.calibrated_share(solution.training_points(apart), ("learned", 4, 4)) < 0.99
 
 
 def test_a_trail_that_one_recording_took_counts_for_less():
@@ -101,8 +101,8 @@ def test_circles_hold_nine_in_ten_of_new_recordings():
 
 
 def test_cv_keeps_recordings_whole(run, monkeypatch):
-    train, trained, learn = split(0)[0], [], Locator.learn
-    monkeypatch.setattr(Locator, "learn", lambda self, points: trained.append(points) or learn(self, points))
+    train, trained, learn = split(0)[0], [], solution.make_map
+    monkeypatch.setattr(solution, "make_map", lambda rows, *more: trained.append(rows) or learn(rows, *more))
     assert "10 recordings" in run(train.assign(track="hike " + train["track"].astype(str)), None, "--cv").out
     assert {size for points in trained for size in points.groupby("track").size()} == {110}
 
@@ -116,3 +116,13 @@ def test_by_group_keeps_the_mean_and_gives_the_clustered_standard_error():
     errors = pd.DataFrame({"miss": [1.0, 3, 10, 2, 2, 6]}, index=list("aabccc"))
     grouped, sums = solution.by_group(errors)["miss"], np.array([4 - 8, 10 - 4, 10 - 12])
     assert grouped.mean() == 4 and grouped.sem() == pytest.approx(np.sqrt(3 / 2 * np.sum(sums**2)) / 6)
+
+
+def test_the_many_rows_of_a_few_recordings_rule_out_no_drift():
+    assert differences(recordings=3)[0][0] < 0.5 < 0.8 < differences(recordings=100)[0][0]
+
+
+def test_new_recordings_do_not_favour_the_gaps_of_the_training_log():
+    train = simulate.simulate(20, 400, 400, steady=True)[0].assign(track=np.arange(400) % 4)
+    asked, plain = (solution.learned_map(train, same_log).sites.mass for same_log in (True, False))
+    assert np.array_equal(asked, plain)

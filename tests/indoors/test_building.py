@@ -1,11 +1,11 @@
-"""Wi-Fi tables: the radio model, floors and generated waypoints."""
+"""The indoor model on tables: walks, single scans and floors."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import simulate
-from conftest import misses
+from conftest import misses, wifi
 from walking import WalkLocator
 from walking.indoors import radio
 from walking.io.tables import log_of
@@ -14,16 +14,6 @@ from walking.io.tables import log_of
 @pytest.fixture(scope="module")
 def locator(indoor):
     return WalkLocator().fit(indoor[0])
-
-
-@pytest.fixture(scope="module")
-def survey():
-    table = simulate.simulate_survey(0, 500)
-    return WalkLocator().fit(table[:400]), table[:400], table[400:]
-
-
-def wifi(table):
-    return table.filter(like="wifi_")
 
 
 def neighbours_miss(train, test):
@@ -49,8 +39,8 @@ def test_a_heading_error_shared_by_a_walk_is_undone(indoor):
         return table.assign(dx=moved.imag, dy=moved.real)
 
     locator = WalkLocator().fit(turned(indoor[0]))
-    assert locator.ground().gait.heading_bias == pytest.approx(0.4, abs=0.1)
-    turns = locator.ground().mover.styles(locator.ground().gait.strides(indoor[1][:8]), [1])
+    assert locator.ground().transitions.gait.heading_error == pytest.approx(0.4, abs=0.1)
+    turns = locator.ground().transitions.hypotheses(locator.ground().transitions.gait.moves(indoor[1][:8]), [1])
     assert len(turns) == 3 and misses(locator, turned(indoor[1])).mean() < 2
 
 
@@ -63,15 +53,9 @@ def test_silent_rows_and_unknown_access_points(locator, indoor):
     assert misses(locator, extra) == pytest.approx(misses(locator, test))
 
 
-def test_generated_waypoints_reach_unsurveyed_places(indoor):
-    train, test = indoor
-    found = misses(WalkLocator().fit(train[train["x"] != 12]), test)
-    assert np.median(found[test["x"] == 12]) < 4.5  # the nearest known one is 6 m off
-
-
 def test_a_strength_that_repeats_the_last_rows_counts_little(locator):
     rows = pd.DataFrame({"track": list("aab"), "wifi_0": [-50, -50, -50], "wifi_1": [-60, -61, -61]})
-    weight = locator.ground().scans(log_of(rows)).weight.toarray()[:, :2]
+    weight = locator.ground().signals(log_of(rows)).weight.toarray()[:, :2]
     assert weight[1, 0] < 0.5 and np.delete(weight.ravel(), 2).tolist() == [1] * 5
 
 
@@ -82,14 +66,6 @@ def test_the_scans_of_a_rest_share_one_weight(locator, indoor):
     assert (
         locator.predict(rest, radius=True)["radius"].min() >= 0.9 * locator.predict(scan, radius=True)["radius"].min()
     )
-
-
-def test_scans_that_err_together_count_less_in_a_walk(indoor):
-    train = indoor[0].assign(x=indoor[0]["x"] + 10 * (-1) ** indoor[0]["track"])  # each walk is mislabelled alike
-    ground = WalkLocator().fit(train).ground()
-    scans = ground.scans(log_of(indoor[1][:1]))
-    assert ground.radio.sameness > 0.2
-    assert np.ptp(ground.radio.log_likelihood(scans, 8)) < 0.5 * np.ptp(ground.radio.log_likelihood(scans, 1))
 
 
 def test_single_scans_beat_nearest_neighbours_and_name_the_floor(survey):
@@ -123,41 +99,6 @@ def test_a_phone_that_reads_low_loses_little(survey):
     assert misses(locator, low).mean() < 1.15 * misses(locator, test).mean()
 
 
-def test_the_terms_match_their_plain_formulas():
-    def scans(dbm):
-        row, column = np.nonzero(dbm)
-        return radio.scans_of(row, column, dbm[row, column], np.ones(len(row)), dbm.shape)
-
-    here, floor, shape = np.zeros(1, complex), np.zeros(1, int), radio.Shape(1, 10, 0.25, 16)
-    known, asked = np.array([[-50.0, -70, -80, 0]]), np.array([[-55.0, -72, 0, -60]])
-    terms = radio.RadioMap(radio.Fingerprints(scans(known), here, floor), here, floor, shape).terms(scans(asked))
-    share = 1 / 1.25  # kriging's weight for one place
-    miss = asked[0, :2] - radio.QUIET - (known[0, :2] - radio.QUIET) * share / (share + 0.03)
-    misfit = miss @ miss - miss.sum() ** 2 / (3 + radio.GAIN_DOUBT)
-    chance = radio.RARE + (radio.USUAL - radio.RARE) * share
-    hearing = 2 * np.log(chance / radio.RARE) + radio.SILENCE * np.log((1 - chance) / (1 - radio.RARE))
-    one, two = np.exp(known[0, :3] / 16), np.exp(asked[0, :2] / 16)
-    unlike = 1 - one[:2] @ two / np.linalg.norm(one) / np.linalg.norm(two) + radio.EXCUSE * (1 - share)
-    strengths = -np.sqrt(3) / 2 * np.log(misfit / 3 + radio.LEAST_VARIANCE)
-    expected = [strengths, hearing / np.sqrt(3), radio.BENEFIT * (1 - share) - np.log(unlike)]
-    assert terms.ravel() == pytest.approx(expected, rel=1e-3)
-
-
-def test_fit_weights_recovers_the_weights_that_chose_the_spots():
-    rng, true = np.random.default_rng(0), np.array([1.6, 0.3, 1.2])
-    terms = rng.normal(size=(3, 3000, 20)).astype(np.float32)
-    truth = np.argmax(np.tensordot(true, terms, 1) + rng.gumbel(size=(3000, 20)), axis=1)
-    assert radio.fit_weights(terms, truth)[1] == pytest.approx(true, rel=0.12)
-
-
-def test_the_shape_and_weights_are_learned(survey):
-    locator, train, _ = survey
-    noisy = train.copy()
-    noisy[wifi(train).columns] += np.random.default_rng(0).normal(0, 12, wifi(train).shape)
-    clear, blurred = locator.ground().radio, WalkLocator().fit(noisy).ground().radio
-    assert blurred.weights[0] < clear.weights[0] and blurred.map.shape != clear.map.shape
-
-
 def test_the_overall_level_tells_spots_apart():
     spots = pd.DataFrame({"x": 10 * np.arange(5), "y": 0, "wifi_a": -40 - 10 * np.arange(5)})
     spots["wifi_b"] = spots["wifi_a"] - 5
@@ -174,7 +115,7 @@ def test_floors_with_their_own_access_points_stay_apart_and_a_walk_may_change_fl
     assert locator.predict(lift)["floor"].tolist() == [0, 0, 1, 1]
 
 
-def test_only_rows_that_moves_tie_together_are_company(locator, indoor, monkeypatch):
+def test_only_rows_that_moves_tie_together_share_their_error(locator, indoor, monkeypatch):
     asked, fit = [], radio.Radio.log_likelihood
     monkeypatch.setattr(radio.Radio, "log_likelihood", lambda *given: asked.append(given[2][0]) or fit(*given))
     walk, unmeasured = indoor[1][:8], indoor[1][:8].drop(columns=["dx", "dy"])

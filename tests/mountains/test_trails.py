@@ -65,8 +65,8 @@ def test_a_rest_without_distances_is_recognised(locator, hikes):
 
 def test_readings_close_together_count_for_less(locator):
     ground, readings = locator.ground(), np.array([[100.0, 40]] * 3)
-    _, close, far = ground.evidence(readings, np.array([np.nan, 1.5 * ground.mover.waypoints.grain, 1000]))
-    assert close.seen == pytest.approx(np.sqrt(far.seen), rel=1e-3)
+    _, close, far = ground.emissions(readings, np.array([np.nan, 1.5 * ground.transitions.waypoints.grain, 1000]))
+    assert close.likelihood == pytest.approx(np.sqrt(far.likelihood), rel=1e-3)
 
 
 @pytest.mark.parametrize("wild", [{"elevation": -9999}, {"elevation": 40, "direction": 0}, {"distance": 1e6}])
@@ -146,5 +146,11 @@ def test_a_walk_against_the_usual_direction_is_not_charged_on_every_row():
 
 
 def test_no_reading_rules_a_waypoint_out(locator):
-    (evidence,) = locator.ground().evidence(np.array([[170.0, 40]]), np.array([np.nan]))
-    assert evidence.seen.min() > 0.01
+    (evidence,) = locator.ground().emissions(np.array([[170.0, 40]]), np.array([np.nan]))
+    assert evidence.likelihood.min() > 0.01
+
+
+def test_offsets_serve_in_the_mountains_too(example):
+    train, _, hikes = example
+    moved = hikes.groupby("track")[["x", "y"]].diff().set_axis(["dx", "dy"], axis=1)
+    assert misses(WalkLocator().fit(train), hikes.drop(columns="distance").join(moved)[:80]).mean() < 40

@@ -12,17 +12,10 @@ import pandas as pd
 import pytest
 
 import simulate_mall
-from walking.phones import kaggle, malls
-from walking.phones.malls import Mall
+from walking.phones import folders, kaggle
+from walking.phones.sites import SiteModel
 
 TEST, TRAIN = Path("mall/test/site0F1x20.txt"), Path("mall/train/site0")
-
-
-@pytest.fixture(scope="module")
-def original(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("mall")
-    simulate_mall.write_mall(folder)
-    return folder
 
 
 @pytest.fixture
@@ -35,8 +28,8 @@ def errors(result):
     assert result.code == 0, result.err
     answer, truth = pd.read_csv(io.StringIO(result.out)), pd.read_csv("mall/truth.csv")
     assert answer.columns[:4].equals(truth.columns)
-    assert answer[kaggle.ID].equals(pd.read_csv("mall/sample_submission.csv")[kaggle.ID])
-    truth = truth.set_index(kaggle.ID).loc[answer[kaggle.ID]].reset_index()
+    assert answer[folders.ID].equals(pd.read_csv("mall/sample_submission.csv")[folders.ID])
+    truth = truth.set_index(folders.ID).loc[answer[folders.ID]].reset_index()
     return np.hypot(answer["x"] - truth["x"], answer["y"] - truth["y"]) + 15 * abs(answer["floor"] - truth["floor"])
 
 
@@ -81,16 +74,6 @@ def test_it_runs_without_a_plan_or_with_a_broken_one(mall, monkeypatch):
     assert mall().out == result.out
 
 
-def test_scans_between_rows_count_from_where_they_were_made(original):
-    (site,) = kaggle.find_sites(original, None)
-    walks, plans = kaggle.read_site(site, [], map, iter)
-    mall, outing = Mall(walks[1:], plans), walks[0][1]
-    ends = outing._replace(times=outing.times[[0, 3]])
-    first, _ = mall.evidence(ends, mall.pedometer.strides(ends.motion, ends.times))
-    waypoints = mall.layout.waypoints
-    assert abs(np.average(waypoints.position, weights=first.seen[:, 0] ** 8) - outing.positions[0]) < 3
-
-
 @pytest.mark.parametrize(
     ("spoil", "options", "words"),
     [
@@ -99,7 +82,7 @@ def test_scans_between_rows_count_from_where_they_were_made(original):
         (lambda: shutil.rmtree("mall/train"), [], ["expected train/"]),
         (Path("mall/sample_submission.csv").unlink, [], ["sample_submission.csv", "--cv"]),
         (lambda: Path("mall/sample_submission.csv").write_text(simulate_mall.ID + "a_../b_1,0,0,0\n"), [], ["line 2"]),
-        (lambda: os.truncate(TEST, kaggle.MAX_TRACE_BYTES + 1), [], ["x20.txt", "100 MB"]),
+        (lambda: os.truncate(TEST, folders.MAX_TRACE_BYTES + 1), [], ["x20.txt", "100 MB"]),
         (lambda: without("F1x20", Path("mall/truth.csv")), ["--truth", "mall/truth.csv"], ["truth.csv", "F1x20"]),
         (list, ["-o", "mall/sample_submission.csv"], ["overwrite"]),
         (list, ["-o", str(TEST)], ["overwrite"]),
@@ -118,19 +101,7 @@ def test_cv_on_the_public_samples_layout_holds_out_whole_traces(mall, walk, monk
         shutil.copytree(f"mall/metadata/site0/{floor}", f"clone/data/site0/{floor}")
         shutil.copytree(TRAIN / floor, f"clone/data/site0/{floor}/path_data_files")
     sizes = []
-    monkeypatch.setattr(kaggle, "Mall", lambda walks, plans: sizes.append(len(walks)) or Mall(walks, plans))
+    monkeypatch.setattr(kaggle, "SiteModel", lambda walks, plans: sizes.append(len(walks)) or SiteModel(walks, plans))
     result = walk(None, None, "clone", "--cv", "--plot", "cv.png")
     assert sizes == [32] * 5 and not result.err and "40 traces" in result.out
     assert float(re.search(r"site0 +([\d.]+) m", result.out)[1]) < 2 and "100.0% of traces" in result.out
-
-
-def test_floor_names():
-    assert [kaggle.level_of(name) for name in ("F1", "1F", "F2", "B1", "1B", "B2", "LM")] == [0, 0, 1, -1, -1, -2, None]
-
-
-def test_a_trace_keeps_to_one_floor(original, monkeypatch):
-    (site,) = kaggle.find_sites(original, None)
-    walks, plans = kaggle.read_site(site, [], map, iter)
-    mall = Mall(walks, plans)
-    monkeypatch.setattr(malls, "answers", lambda _: pd.DataFrame({"floor": [0, -1, -1]}))
-    assert mall.locate(walks[0][1])["floor"].tolist() == [-1] * 3

@@ -9,18 +9,19 @@ from hypothesis import strategies as st
 
 from conftest import misses
 from walking import WalkLocator
-from walking.search import decoder
-from walking.search.decoder import Chances, Evidence, Style, Walk, Waypoints
-from walking.search.movement import Gait, Mover
+from walking.search import answers, decoder
+from walking.search.decoder import Emission, Hypothesis, Walk, Waypoints
+from walking.search.moves import Gait
+from walking.search.transitions import Transitions
 
 
-def random_walk(seed, places, rows, biases=1, styles=1):
+def random_walk(seed, places, rows, biases=1, hypotheses=1):
     rng = np.random.default_rng(seed)
     waypoints = Waypoints(np.arange(places) + 0j, np.zeros(places, int), rng.dirichlet(np.ones(places)), 1)
-    evidence = [Evidence(rng.random((places, biases)) + 0.01, rng.choice([0, 0.3])) for _ in range(rows)]
-    tables = rng.random((styles, rows, places, places)) * (rng.random((styles, rows, places, places)) < 0.6)
+    evidence = [Emission(rng.random((places, biases)) + 0.01, rng.choice([0, 0.3])) for _ in range(rows)]
+    tables = rng.random((hypotheses, rows, places, places)) * (rng.random((hypotheses, rows, places, places)) < 0.6)
     ways = [
-        Style(rng.uniform(0.3, 1), lambda row, beam, table=table: [table[row][:, beam]], np.full(rows, 0.01))
+        Hypothesis(rng.uniform(0.3, 1), lambda row, beam, table=table: [table[row][:, beam]], np.full(rows, 0.01))
         for table in tables
     ]
     return Walk(waypoints, evidence, ways, rng.dirichlet(np.ones(biases)), 0.7), tables
@@ -28,20 +29,24 @@ def random_walk(seed, places, rows, biases=1, styles=1):
 
 def posteriors(walk):
     count = len(walk.waypoints.prior)
-    return np.array([np.bincount(row.position.real.astype(int), row.chance, count) for row in decoder.follow(walk)])
+    return np.array([np.bincount(row.position.real.astype(int), row.chance, count) for row in decoder.decode(walk)])
 
 
 @given(st.integers(0, 10**6), st.integers(1, 3), st.integers(1, 4), st.integers(1, 2), st.integers(1, 2))
-def test_forward_backward_matches_enumerating_every_path(seed, places, rows, biases, styles):
-    walk, tables = random_walk(seed, places, rows, biases, styles)
+def test_forward_backward_matches_enumerating_every_path(seed, places, rows, biases, hypotheses):
+    walk, tables = random_walk(seed, places, rows, biases, hypotheses)
     prior, expected = walk.waypoints.prior, np.zeros((rows, places))
-    for style, table in zip(walk.styles, tables, strict=True):
+    for hypothesis, table in zip(walk.hypotheses, tables, strict=True):
         for path in itertools.product(itertools.product(range(places), range(biases)), repeat=rows):
-            chance = style.chance * prior[path[0][0]] * walk.biases[path[0][1]] * walk.evidence[0].seen[path[0]]
+            chance = (
+                hypothesis.prior * prior[path[0][0]] * walk.biases[path[0][1]] * walk.emissions[0].likelihood[path[0]]
+            )
             for row, (last, here) in enumerate(itertools.pairwise(path), 1):
                 drift = 0.7 * (here[1] == last[1]) + 0.3 * walk.biases[here[1]]
                 move = table[row, here[0], last[0]] + 0.01 * prior[here[0]]
-                chance *= move * drift * walk.evidence[row].seen[here] + walk.evidence[row].rest * (here == last)
+                chance *= move * drift * walk.emissions[row].likelihood[here] + walk.emissions[row].rest * (
+                    here == last
+                )
             expected[range(rows), [place for place, _ in path]] += chance
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(decoder, "HOPELESS", 1e-99)
@@ -66,21 +71,10 @@ def test_a_beam_wider_than_16_bits_is_followed(monkeypatch):
     monkeypatch.setattr(decoder, "WIDEST_BEAM", 40_000)
     places = 36_000
     waypoints = Waypoints(np.arange(places) + 0j, np.zeros(places, int), np.full(places, 1 / places), 1)
-    mover = Mover(waypoints, Gait())
-    evidence = [Evidence(np.ones((places, 1))), Evidence(1e-9 + (np.arange(places)[:, None] == 35_000))]
+    transitions = Transitions(waypoints, Gait())
+    evidence = [Emission(np.ones((places, 1))), Emission(1e-9 + (np.arange(places)[:, None] == 35_000))]
     monkeypatch.setattr(decoder, "BEAM_SHARE", 1 - 1e-9)
-    style = Style(1, lambda row, beam: mover.by_offset(beam, 7, 0.1, 0.1), np.zeros(2) + 1e-12)
-    assert decoder.answers([Walk(waypoints, evidence, [style])])["y"].tolist() == pytest.approx(
+    hypothesis = Hypothesis(1, lambda row, beam: transitions.by_offset(beam, 7, 0.1, 0.1), np.zeros(2) + 1e-12)
+    assert answers.answers(decoder.decode(Walk(waypoints, evidence, [hypothesis])))["y"].tolist() == pytest.approx(
         [34_993, 35_000], abs=0.1
     )
-
-
-@given(st.integers(0, 10**6))
-def test_the_answer_minimises_the_expected_miss_and_its_circle_holds_its_share(seed):
-    rng = np.random.default_rng(seed)
-    places, floors, chance = rng.random((30, 2)) @ [100, 100j], rng.integers(4, size=30), rng.dirichlet(np.ones(30))
-    (x, y, floor, radius), _ = decoder.summary([Chances(places, floors, chance, 0.01)] * 2)
-    grid, away = (np.arange(100) + 1j * np.arange(100)[:, None]).reshape(-1, 1), abs(y + 1j * x - places)
-    assert away @ chance < 1.01 * (abs(grid - places) @ chance).min()
-    assert floor == np.argmin(abs(np.arange(4)[:, None] - floors) @ chance)
-    assert chance[away < radius - 0.01].sum() <= decoder.CIRCLE_SHARE <= chance[away <= radius].sum()

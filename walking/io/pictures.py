@@ -9,9 +9,8 @@ import pandas as pd
 
 import solution
 from solution import Array, draw_lines, positions_of
-from walking.indoors.building import floors_of
+from walking.log import floors_of, previous_rows
 from walking.phones.kaggle import Walls
-from walking.search.movement import previous_rows
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -7,30 +7,17 @@ import pandas as pd
 
 import solution
 from solution import POSITION, Table, positions_of
-from walking.indoors.building import Building
-from walking.io.tables import Log
-from walking.locator import FLOOR_PENALTY, misses, placed
-from walking.mountains.trails import Trails
-from walking.phones.kaggle import ID
-from walking.search.movement import column
+from walking.locator import Ground
+from walking.log import Log, column
+from walking.phones.folders import ID
+from walking.validation import FLOOR_PENALTY, misses
 
 
-def training_notes(table: Table, log: Log, indoors: bool) -> list[str]:
-    if not indoors:
-        return solution.training_notes(table)
-    return table.note(table.rows.index[~placed(log)], "without a position left out")
-
-
-def reading_notes(table: Table, log: Log, ground: Trails | Building) -> list[str]:
-    if isinstance(ground, Trails):
-        notes = solution.reading_notes(table, ground.points["elevation"].to_numpy(), ground.noise)
-    else:
-        silent = np.diff(ground.scans(log).weight.indptr) == 0
-        notes = solution.skipped_notes(table) + table.note(table.rows.index[silent], "without a known access point")
-    across = np.hypot(*np.ptp(solution.coordinates(ground.mover.waypoints.position), axis=0))
+def reading_notes(table: Table, log: Log, ground: Ground) -> list[str]:
+    across = np.hypot(*np.ptp(solution.coordinates(ground.transitions.waypoints.position), axis=0))
     moved = np.fmax(column(table.rows, "distance"), np.hypot(column(table.rows, "dx"), column(table.rows, "dy")))
-    too_long = ground.mover.gait.straightness * moved > across
-    return notes + table.note(table.rows.index[too_long], "with a move longer than the map (is it in metres?)")
+    too_long = table.rows.index[ground.transitions.gait.straightness * moved > across]
+    return ground.reading_notes(table, log) + table.note(too_long, "with a move longer than the map (is it in metres?)")
 
 
 def truth_report(answer: pd.DataFrame, truth: pd.DataFrame) -> str:

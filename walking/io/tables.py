@@ -1,43 +1,31 @@
-"""Tables of walks, from files or DataFrames. Wi-Fi strengths are kept sparse."""
+"""Tables of walks, from files or DataFrames, as logs."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 import solution
 from solution import POSITION, READING, Array, Column, InputError, Table
-from walking.search.movement import column, previous_rows
+from walking.log import PLACE, Log, Scans, column, previous_rows
 
-PLACE = [*POSITION, "floor"]
-NUMBERS = [*PLACE, *READING, "distance", "dx", "dy"]
+MEASURED = [*READING, "distance", "dx", "dy"]
 ALIASES = {"longitude": "x", "latitude": "y"}  # UJIIndoorLoc's names for metres; degrees are refused later
 MAC = re.compile(r"(?<![0-9a-f])[0-9a-f]{2}([:-])[0-9a-f]{2}(\1[0-9a-f]{2}){4}(?![0-9a-f])|^[0-9a-f]{12}$")
 NUMBERED = re.compile(r"(wap|mac|ap)[_ ]?\d+")
 WEAKEST = -100  # dBm; this and less, like 0 and more, stands for unheard
-
-
-class Log(NamedTuple):
-    """Rows of walks, with their scans apart."""
-
-    rows: pd.DataFrame
-    strengths: Any  # sparse (rows, access points), in dBm
-    access_points: list[str]
-
-    def take(self, keep: Array) -> Log:
-        return Log(self.rows[keep], self.strengths[np.flatnonzero(keep)], self.access_points)
+DENSE_CELLS = 1_000_000  # strengths that are made sparse at once
 
 
 def access_point(title: str) -> str:
     """The name of the access point that a column holds, or nothing. An address is a name wherever it stands."""
-    text = title.strip("#'\" \t\xa0").lower()
-    if address := MAC.search(text):
+    if address := MAC.search(title.strip("#'\" \t\xa0").lower()):
         return "wifi_" + re.sub("[:-]", "", address[0])
     name, rest = solution.split_title(title)
     if not (name.startswith("wifi_") or NUMBERED.fullmatch(name)):
@@ -47,18 +35,15 @@ def access_point(title: str) -> str:
     return "wifi_" + name.removeprefix("wifi_") + ("" if "dbm" in rest else rest.strip())
 
 
-def walk_column(title: str, aliased: bool) -> Column:
-    name = solution.split_title(title)[0]
-    if aliased and name in ALIASES:
-        return Column(ALIASES[name], solution.stated_unit(title, solution.LENGTHS))
-    if name == "floor":
-        return Column(name)
-    known = solution.contest_column(title, [*NUMBERS, "track"])
-    return known if known.name else Column(access_point(title))
-
-
-def heard(strength: Array) -> Array:
-    return (strength > WEAKEST) & (strength < 0)
+def columns_of(titles: list[str], wanted: Sequence[str]) -> list[Column]:
+    """The `wanted` columns of numbers, the `track` and the access points."""
+    names = [solution.split_title(title)[0] for title in titles]
+    aliases = {} if "x" in names else ALIASES
+    columns = []
+    for title, name in zip(titles, names, strict=True):
+        known = Column(name) if name == "floor" in wanted else solution.column_of(title, wanted, "track", aliases)
+        columns.append(known if known.name else Column(access_point(title)))
+    return columns
 
 
 def check_rows(rows: pd.DataFrame, place: str) -> None:
@@ -80,51 +65,50 @@ def check_rows(rows: pd.DataFrame, place: str) -> None:
         raise InputError("column distance only grows, like a running total; give the length since the last row")
 
 
+def heard(dbm: Array) -> Array:
+    return np.where((dbm > WEAKEST) & (dbm < 0), dbm, 0).astype(np.float32)
+
+
+def split(table: pd.DataFrame, place: str) -> Log:
+    """A table of numbers under our own names, with its strengths set apart as sparse scans."""
+    names = table.columns[table.columns.str.startswith("wifi_")]
+    rows = table.drop(columns=names)
+    check_rows(rows, place)
+    parts = solution.batches(len(names), 1 + DENSE_CELLS // (len(table) + 1)) or [np.zeros(0, int)]
+    dbm = csr_array(hstack([csr_array(heard(table[names[part]].to_numpy(float))) for part in parts], format="csr"))
+    return Log(rows, Scans(dbm, None, names, row=np.arange(len(rows)), lead=np.zeros(len(rows))))
+
+
 def log_of(table: pd.DataFrame | Log) -> Log:
     """A DataFrame with the columns that a file would have."""
     if isinstance(table, Log):
         return table
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"expected a DataFrame, found {type(table).__name__}")
-    columns = [walk_column(str(title), aliased="x" not in table) for title in table.columns]
-    named = table.set_axis([name for name, _ in columns], axis=1).drop(columns="", errors="ignore")
+    columns = columns_of([str(title) for title in table.columns], PLACE + MEASURED)
+    named = table.set_axis([column.name for column in columns], axis=1).drop(columns="", errors="ignore")
     if named.columns.has_duplicates:
         raise InputError(f"two columns are named {named.columns[named.columns.duplicated()][0]}; remove one")
-    names = [name for name in NUMBERS if name in named]
-    points = [name for name, _ in columns if name.startswith("wifi_")]
-    numbers = solution.numbers_of(named, names) * [dict(columns)[name] or 1 for name in names]
-    rows = pd.DataFrame(numbers, table.index, names)
-    if "track" in named:
-        rows["track"] = named["track"].to_numpy()
-    check_rows(rows, "row")
-    strength = solution.numbers_of(named, points)
-    return Log(rows, csr_array(np.where(heard(strength), strength, 0).astype(np.float32)), points)
+    units = {column.name: column.unit or 1 for column in columns if column.name and not column.text}
+    numbers = pd.DataFrame(solution.numbers_of(named, list(units)) * list(units.values()), table.index, list(units))
+    return split(numbers.assign(track=named["track"].to_numpy()) if "track" in named else numbers, "row")
 
 
-def read_log(path: Path, placed: bool, bare: Sequence[str] = ()) -> tuple[Table, Log]:
+def read_log(path: Path, placed: bool) -> tuple[Table, Log]:
     """`placed`: the rows must have positions. Otherwise any positions and floors are ignored."""
-
-    def read(aliased: bool) -> solution.Sheet:
-        def column_of(title: str) -> Column:
-            ignored = not placed and solution.split_title(title)[0] in PLACE
-            return Column("") if ignored else walk_column(title, aliased)
-
-        return solution.read_sheet(path, POSITION if placed else [], column_of, bare)
-
+    wanted = PLACE + MEASURED if placed else MEASURED
+    table = solution.read_table(path, POSITION if placed else [], columns_of=lambda titles: columns_of(titles, wanted))
+    if table.rows.columns.str.startswith("wifi_").all():  # then a row of blanks is a scan that heard nothing
+        table = table._replace(rows=table.rows.reindex(table.rows.index.union(list(table.empty))), empty=())
     with solution.naming(path):
-        try:
-            sheet = read(aliased=False)
-        except InputError as fault:
-            try:  # only a file that lacks x and y has its longitude and latitude read
-                sheet = read(aliased=True)
-            except InputError:
-                raise fault from None
-        numbers, names = solution.numbers_in(sheet), np.array([name for name, _ in sheet.header.columns])
-        if (wifi := np.char.startswith(names, "wifi_")).all():  # then a row of blanks is a scan that heard nothing
-            sheet = sheet._replace(lines=np.union1d(sheet.lines, sheet.skipped), skipped=sheet.skipped[:0])
-        rows = solution.frame_of(sheet, numbers, [*NUMBERS, "track"])
-        check_rows(rows, "line")
-    cells = np.flatnonzero(heard(numbers)[sheet.code] & wifi[sheet.column])
-    where = np.searchsorted(sheet.lines, sheet.line[cells]), (wifi.cumsum() - 1)[sheet.column[cells]]
-    strengths = csr_array((numbers[sheet.code[cells]].astype(np.float32), where), (len(rows), wifi.sum()))
-    return solution.table_of(path, sheet, rows), Log(rows, strengths, names[wifi].tolist())
+        log = split(table.rows, "line")
+    return table._replace(rows=log.rows), log
+
+
+def read_truth(path: Path, columns: list[str], count: int) -> pd.DataFrame:
+    """Those of an answer's `columns` that the file has, for so many rows."""
+
+    def places(titles: list[str]) -> list[Column]:
+        return [column if column.name in columns else Column("") for column in columns_of(titles, columns)]
+
+    return solution.read_table(path, POSITION, bare=columns, columns_of=places).as_truth(count)

@@ -1,0 +1,32 @@
+"""What the radio model learns."""
+
+import numpy as np
+import pytest
+
+from conftest import wifi
+from walking import WalkLocator
+from walking.indoors import radio
+from walking.io.tables import log_of
+
+
+def test_scans_that_err_together_count_less_in_a_walk(indoor):
+    train = indoor[0].assign(x=indoor[0]["x"] + 10 * (-1) ** indoor[0]["track"])  # each walk is mislabelled alike
+    ground = WalkLocator().fit(train).ground()
+    scans = ground.signals(log_of(indoor[1][:1]))
+    assert ground.radio.correlation > 0.2
+    assert np.ptp(ground.radio.log_likelihood(scans, 8)) < 0.5 * np.ptp(ground.radio.log_likelihood(scans, 1))
+
+
+def test_fit_weights_recovers_the_weights_that_chose_the_spots():
+    rng, true = np.random.default_rng(0), np.array([1.6, 0.3, 1.2])
+    terms = rng.normal(size=(3, 3000, 20)).astype(np.float32)
+    truth = np.argmax(np.tensordot(true, terms, 1) + rng.gumbel(size=(3000, 20)), axis=1)
+    assert radio.fit_weights(terms, truth)[1] == pytest.approx(true, rel=0.12)
+
+
+def test_the_shape_and_weights_are_learned(survey):
+    locator, train, _ = survey
+    noisy = train.copy()
+    noisy[wifi(train).columns] += np.random.default_rng(0).normal(0, 12, wifi(train).shape)
+    clear, blurred = locator.ground().radio, WalkLocator().fit(noisy).ground().radio
+    assert blurred.weights[0] < clear.weights[0] and blurred.map.shape != clear.map.shape

@@ -1,0 +1,24 @@
+"""Signals from a phone's raw sensors."""
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+import simulate_mall
+from conftest import trace_of
+from walking.phones import sensors
+
+
+def test_the_axes_are_those_of_the_quaternion():
+    rotation = Rotation.from_euler("ZXY", [1, 0.6, -0.2])
+    flat, up = sensors.world_axes(rotation.as_quat()[:3])
+    assert np.array([flat.imag, flat.real, up]) == pytest.approx(rotation.as_matrix())
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_right_turn_is_a_right_angle_however_the_phone_tilts(seed):
+    times = np.array([0, 10.0, 20])
+    records = simulate_mall.sensor_records(np.random.default_rng(seed), np.array([0, 12, 12 + 12j]), times)
+    motion = sensors.motion_of(trace_of("".join(f"{1000 * at:013.0f}\t{line}\n" for at, line in records)).sensors)
+    north, east = motion.between(motion.directed, times)[:, 0]
+    assert np.angle(east / north) == pytest.approx(np.pi / 2, abs=0.06)

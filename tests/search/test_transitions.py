@@ -1,0 +1,71 @@
+"""Where each kind of move leads."""
+
+import numpy as np
+import pytest
+
+from walking.search.decoder import Waypoints
+from walking.search.moves import Gait, Moves
+from walking.search.transitions import Transitions, towards
+
+GRID = (np.arange(-40, 41) + 1j * np.arange(-40, 41)[:, None]).ravel()
+ORIGIN, NO_COMPASS = np.flatnonzero(GRID == 0), np.full(2, np.nan)
+
+
+def transitions(floor=0, prior=1.0, **options):
+    prior = prior * np.ones(len(GRID))
+    return Transitions(
+        Waypoints(GRID, floor + np.zeros(len(GRID), int), prior / prior.sum(), 1), Gait(step=5), **options
+    )
+
+
+def arrivals(moves):
+    belief = np.ones(1)
+    for matrix in moves:
+        belief = matrix @ belief
+    return belief
+
+
+def test_an_offset_is_surer_along_than_across():
+    chance = arrivals(transitions().by_offset(ORIGIN, 10j, along=1, across=2))
+    assert np.average(GRID, weights=chance) == pytest.approx(10j, abs=0.1)
+    assert chance[GRID == 2 + 10j] > 2 * chance[GRID == 12j]
+
+
+def test_a_crowded_quarter_gains_nothing():
+    uneven = transitions(prior=np.where(GRID.real > 0, 20, 1))
+    busy, quiet = (arrivals(uneven.by_offset(np.flatnonzero(at == GRID), 3j, 1, 1)).sum() for at in (20, -20))
+    assert busy == pytest.approx(quiet, rel=0.1)
+
+
+def test_stairs_cost():
+    free = arrivals(transitions().by_offset(ORIGIN, 10, 1, 1)).sum()
+    assert 0 < arrivals(transitions(floor=GRID.real > 4).by_offset(ORIGIN, 10, 1, 1)).sum() < 0.1 * free
+    assert arrivals(transitions(floor=GRID.real > 4, stairs=False).by_offset(ORIGIN, 10, 1, 1)).sum() == 0
+
+
+def test_a_distance_is_a_ring_on_the_compasses_side_with_room_for_a_u_turn():
+    chance = arrivals(transitions().by_length(ORIGIN, 25, True, NO_COMPASS))
+    assert np.average(abs(GRID), weights=chance) == pytest.approx(25, abs=1.5)
+    assert chance[GRID == 0] > 0.01 * chance[GRID == 25]
+    chance = arrivals(transitions().by_length(ORIGIN, 25, True, np.array([1j, 1j])))
+    assert chance[GRID == 25j] > 4 * chance[GRID == 18 + 18j] > 100 * chance[GRID == -25j] > 0
+
+
+def test_a_long_move_joins_no_more_pairs_than_a_short_one():
+    everywhere = np.arange(len(GRID))
+    short, long = (
+        max(step.nnz for step in transitions().by_length(everywhere, far, True, NO_COMPASS)) for far in (10, 60)
+    )
+    assert long < short
+
+
+def test_each_hypothesis_turns_the_offsets_by_its_share_of_the_heading_error():
+    turning = Transitions(transitions().waypoints, Gait(step=5, heading_error=0.3))
+    moves = Moves(np.array([np.nan, 20 + 0j]), np.ones(2), np.ones(2), np.full(2, np.nan))
+    ends = [np.average(GRID, weights=arrivals(one.transition(1, ORIGIN))) for one in turning.hypotheses(moves, [1])]
+    assert np.angle(ends) == pytest.approx([-0.36, 0, 0.36], abs=0.01)
+
+
+def test_the_weight_of_a_compass_averages_one():
+    way = np.exp(2j * np.pi * np.arange(360) / 360)
+    assert towards(way, np.ones(360), 1j).mean() == pytest.approx(1, abs=0.01)

@@ -1,0 +1,150 @@
+"""The files of a folder in the layout of Kaggle's Indoor Location & Navigation, or of Microsoft's public sample."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import solution
+from solution import FEWEST_TO_JUDGE, InputError, Progress
+from walking.indoors.plans import Plan, read_plan
+from walking.log import PLACE
+from walking.phones.features import TraceFeatures, features_of
+from walking.phones.sites import Surveyed
+from walking.phones.traces import MAX_TRACE_BYTES, parse_trace
+
+ID = "site_path_timestamp"
+ID_PARTS = r"^([^\W_][\w-]*)_([^\W_][^\W_]*)_(\d{1,15})$"  # no dots or slashes: the parts name files
+GARBLED = 20  # times as far from the site's middle as nine waypoints in ten
+Mapper = Callable[..., Iterable[Any]]  # like map, perhaps on several processes
+
+
+class Site(NamedTuple):
+    name: str
+    traces: dict[str, list[Path]]  # by the name of their floor
+    plans: Path  # holds a folder for each floor
+
+
+def level_of(floor: str) -> int | None:
+    """F1 and 1F are 0, B1 and 1B are -1. Kaggle gives other names, such as LM, no number."""
+    match = re.fullmatch(r"([FB])(\d+)|(\d+)([FB])", floor.upper())
+    if not match:
+        return None
+    letter, number = match[1] or match[4], int(match[2] or match[3])
+    return number - 1 if letter == "F" else -number
+
+
+def traces_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*.txt") if not path.name.startswith("."))
+
+
+def site_at(folder: Path, plans: Path) -> Site:
+    floors = sorted(path for path in folder.iterdir() if path.is_dir())
+    return Site(folder.name, {on.name: traces_in(on) + traces_in(on / "path_data_files") for on in floors}, plans)
+
+
+def find_sites(folder: Path, names: Iterable[str] | None) -> list[Site]:
+    """The named sites, or else all. A missing site or an oversized trace is refused before any is read."""
+    if (folder / "train").is_dir():
+        found = {path.name: (path, folder / "metadata" / path.name) for path in (folder / "train").iterdir()}
+    else:
+        floors = [path for depth in (1, 2, 3) for path in folder.glob("*/" * depth + "path_data_files")]
+        found = {path.parents[1].name: (path.parents[1], path.parents[1]) for path in floors}
+    found = {name: places for name, places in sorted(found.items()) if places[0].is_dir()}
+    if not found:
+        raise InputError(f"{folder}: expected train/SITE/FLOOR/*.txt, or SITE/FLOOR/path_data_files; check the path")
+    sites = []
+    for name in found if names is None else names:
+        site = site_at(*found[name]) if name in found else Site(name, {}, folder)
+        if any(paths for floor, paths in site.traces.items() if level_of(floor) is not None):
+            sites.append(site)
+            check_sizes(path for paths in site.traces.values() for path in paths)
+        elif names is not None:
+            raise InputError(f"{folder}: site {name} has no training traces on floors such as F1 or B1; add them")
+    return sites
+
+
+def check_sizes(paths: Iterable[Path]) -> None:
+    for path in paths:
+        if path.is_file() and path.stat().st_size > MAX_TRACE_BYTES:
+            raise InputError(f"{path}: over the limit of {MAX_TRACE_BYTES // 10**6} MB a trace; split or remove it")
+
+
+def check_not_an_input(path: Path, folder: Path) -> None:
+    real, root = Path(os.path.realpath(path)), folder.resolve()
+    inside = real.relative_to(root).parts if real.is_relative_to(root) else ("",)
+    if "path_data_files" in inside or inside[:1] in [("train",), ("test",), ("metadata",), ("sample_submission.csv",)]:
+        raise InputError(f"{path}: writing it would overwrite or add to the input in {folder}; choose another path")
+
+
+def read_ids(path: Path, numbers: list[str]) -> pd.DataFrame:
+    """A submission or its sample, with each id split into site, path and time."""
+    table = solution.read_table(path, [ID, *numbers], text=ID).rows
+    parts = table[ID].astype(object).fillna("").str.extract(ID_PARTS)
+    if len(lines := table.index[parts[0].isna()]):
+        raise InputError(f"{path}: line {lines[0]}: {table[ID][lines[0]]!r:.60} is no id; expected SITE_PATH_TIMESTAMP")
+    return table.assign(site=parts[0], path=parts[1], time=parts[2].astype(float) / 1000)
+
+
+def read_truth(path: Path, ids: pd.DataFrame) -> pd.DataFrame:
+    """The true x, y and floor of each id."""
+    truth = read_ids(path, PLACE).drop_duplicates(ID).set_index(ID).reindex(ids[ID])
+    missing = truth.index[truth[PLACE].isna().any(axis=1)]
+    if len(missing) or truth.empty:
+        raise InputError(f"{path}: no floor, x and y for {missing[0] if len(missing) else 'any id'}; give one for each")
+    return truth
+
+
+def read_features(path: Path) -> TraceFeatures:
+    """Empty ones if the file cannot be read at all."""
+    try:
+        return features_of(parse_trace(path.read_bytes()))
+    except (OSError, ValueError):
+        return features_of(parse_trace(b""))
+
+
+def garbled(traces: list[TraceFeatures]) -> list[bool]:
+    """Whether each has a waypoint too far from the site's others to be true."""
+    visited = np.concatenate([trace.positions for trace in traces])
+    if len(visited) < FEWEST_TO_JUDGE:
+        return [False] * len(traces)
+    centre = np.median(visited.real) + 1j * np.median(visited.imag)
+    limit = GARBLED * np.quantile(abs(visited - centre), 0.9)
+    return [bool((abs(trace.positions - centre) > limit).any()) for trace in traces]
+
+
+class Training(NamedTuple):
+    traces: list[Surveyed]
+    plans: dict[int, Plan]
+
+
+def read_site(site: Site, notes: list[str], spread: Mapper, progress: Progress) -> Training:
+    """The site's traces and plans. What has to be left out is added to `notes`."""
+    levels: dict[Path, int] = {}
+    plans: dict[int, Plan] = {}
+    for floor, paths in site.traces.items():
+        level = level_of(floor)
+        if level is None:
+            notes.append(f"{site.name}: floor {floor} has no number; its {len(paths)} trace(s) left out")
+        elif paths:
+            levels |= dict.fromkeys(paths, level)
+            try:
+                plans[level] = read_plan(site.plans / floor)
+            except InputError as fault:
+                notes.append(f"{fault}; waypoints are generated around the known ones")
+    read = [trace for _, trace in zip(progress(list(levels)), spread(read_features, levels), strict=True)]
+    traces = []
+    for path, trace, astray in zip(levels, read, garbled(read), strict=True):
+        if len(trace.times) and (trace.motion or len(trace.scan_times)) and not astray:
+            traces.append(Surveyed(path.stem, levels[path], trace))
+        else:
+            notes.append(f"{path}: damaged, with no readings or no sound waypoints; left out")
+    if not traces:
+        raise InputError(f"site {site.name}: none of its training traces can be read; check the files")
+    return Training(traces, plans)

@@ -1,0 +1,112 @@
+"""Dead reckoning: the offset that a stretch of a trace's signals adds up to, learned from the training walks."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from solution import Array
+from walking.arrays import robust_fit
+from walking.phones.sensors import Motion
+from walking.search.moves import Gait, Moves
+
+FEWEST_MOVES = 60  # to fit the signals; fewer fit only the effort, and none leave the usual stride
+USUAL_STRIDE = 0.75  # metres for each unit of effort
+USUAL_NOISE = 0.4  # of a move's offset, in metres for each root metre
+TAP_LENGTH = 3  # metres: even a move of none errs like one this long, as its two ends are tapped by hand
+TAP_LAGS = (-1, 1)  # seconds that a tap may be early or late
+CORE = 0.6  # width of the peak of the errors over their root mean square; the rest is tails
+WILDEST = 0.02  # share of the misses at either end that is clipped before the trees see them
+COVERED = 0.8  # share of a move's time, less half a second, that the sensors must cover
+
+
+class Segments(NamedTuple):
+    """What the sensors say of the stretches between some moments."""
+
+    vectors: Array  # (segments, n) complex: the offset is about linear in these
+    context: Array  # (segments, m): what may tell when it is not
+
+
+def segments_of(motion: Motion, times: Array) -> Segments:
+    directed = motion.between(motion.directed, times)
+    lagged = [motion.between(motion.directed[:, :1], times + lag) for lag in TAP_LAGS]
+    duration = np.diff(times)[:, None]
+    heading = np.exp(1j * np.angle(directed[:, :1]))
+    order = np.arange(len(duration))[:, None]
+    context = [
+        duration,
+        motion.between(motion.plain, times) / (duration + 1e-3),  # the mean of each signal
+        np.angle(np.hstack([*lagged, motion.between(motion.compass, times)]) / heading),  # other views of the heading
+        np.angle(heading / np.roll(heading, 1)) * (order > 0),  # the turn since the last segment
+        heading.real,
+        heading.imag,
+        order == 0,
+        order[::-1] == 0,
+        np.full_like(duration, motion.agreement),
+    ]
+    return Segments(np.hstack([directed, *lagged]), np.hstack(context))
+
+
+def error_scale(offset: Array) -> Array:
+    """Errors add up at random, so they grow as the root of the length."""
+    return np.sqrt(abs(offset) + TAP_LENGTH)
+
+
+class DeadReckoning:
+    """A robust linear fit of the offset, then extra trees on what it misses, and on how far."""
+
+    def __init__(self, walks: list[tuple[Motion, Array, Array]]) -> None:
+        """From each walk's motion, and the times and positions of its waypoints."""
+        self.weights = np.array([USUAL_STRIDE])
+        self.gait = Gait(straightness=1)
+        self.forest: Any = None
+        if not walks:
+            return
+        segments = [segments_of(motion, times) for motion, times, _ in walks]
+        vectors, context = map(np.concatenate, zip(*segments, strict=True))
+        true = np.concatenate([np.diff(position) for _, _, position in walks])
+        enough = len(true) >= FEWEST_MOVES
+        scale = error_scale(USUAL_STRIDE * vectors[:, 0])
+        self.weights = robust_fit(vectors if enough else vectors[:, :1], true, scale)
+        if enough:
+            guess = self.linear(vectors)
+            walk = np.repeat(np.arange(len(walks)), [len(part.vectors) for part in segments])
+            self.gait = self.gait.seen_in(true, guess, walk)
+            self.forest = self.trees_on_misses(true, guess, context)
+
+    @staticmethod
+    def trees_on_misses(true: Array, guess: Array, context: Array) -> Any:
+        """They predict the miss along, across and in length, and the squares of the first two."""
+        from sklearn.ensemble import ExtraTreesRegressor  # slow to import, so only where it is used
+
+        scale = error_scale(guess)
+        miss = (true - guess) / np.exp(1j * np.angle(guess)) / scale
+        misses = np.c_[miss.real, miss.imag, (abs(true) - abs(guess)) / scale]
+        misses = np.clip(misses, *np.quantile(misses, [WILDEST, 1 - WILDEST], axis=0))
+        forest = ExtraTreesRegressor(50, min_samples_leaf=5, max_features=0.5, random_state=0)
+        return forest.fit(np.c_[abs(guess), context], np.c_[misses, misses[:, :2] ** 2])
+
+    def linear(self, vectors: Array) -> Array:
+        return vectors[:, : len(self.weights)] @ self.weights
+
+    def moves(self, motion: Motion | None, times: Array) -> Moves:
+        """The move to each of the moments from the one before; unknown where the sensors do not reach."""
+        moves = Moves(np.full(len(times), complex(np.nan, np.nan)), *np.full((3, len(times)), np.nan))
+        if motion is None or len(times) < 2:
+            return moves
+        vectors, context = segments_of(motion, times)
+        offset = self.linear(vectors)
+        distance = abs(offset)
+        scale = error_scale(offset)
+        noise = np.full((2, len(vectors)), USUAL_NOISE)
+        if self.forest is not None:
+            along, across, longer, *squares = self.forest.predict(np.c_[distance, context]).T
+            offset = offset + scale * (along + 1j * across) * np.exp(1j * np.angle(offset))
+            distance = np.maximum(distance + scale * longer, 0)
+            noise = CORE * np.sqrt(squares)
+        sensed = np.diff(np.clip(times, motion.time[0], motion.time[-1]))
+        covered = sensed >= COVERED * np.diff(times) - 0.5
+        for field, values in zip(moves, (offset, *(scale * noise), distance), strict=True):
+            field[1:][covered] = values[covered]
+        return moves

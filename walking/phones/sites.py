@@ -1,0 +1,56 @@
+"""One site's model: dead reckoning turns its traces into rows with moves, and a building locates those."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from walking.indoors.building import Building
+from walking.indoors.plans import Plan
+from walking.locator import locate
+from walking.log import Log
+from walking.phones.features import TraceFeatures, scans_of
+from walking.phones.reckoning import DeadReckoning
+
+
+class Surveyed(NamedTuple):
+    """A training trace."""
+
+    name: str
+    floor: int
+    features: TraceFeatures
+
+    def rows(self) -> pd.DataFrame:
+        place = self.features.positions
+        return pd.DataFrame({"time": self.features.times, "x": place.imag, "y": place.real, "floor": self.floor})
+
+
+class SiteModel:
+    def __init__(self, train: Sequence[Surveyed], plans: dict[int, Plan]) -> None:
+        traces = [trace.features for trace in train]
+        moving = [(one.motion, one.times, one.positions) for one in traces if one.motion and len(one.times) > 1]
+        self.reckoning = DeadReckoning(moving)
+        counts = [len(trace.times) for trace in traces]
+        place = np.concatenate([trace.positions for trace in traces])
+        rows = pd.DataFrame({"x": place.imag, "y": place.real})
+        rows["floor"] = np.repeat([trace.floor for trace in train], counts)
+        rows["track"] = np.repeat(np.arange(len(train)), counts)
+        self.building = Building(Log(rows, scans_of(traces)), self.reckoning.gait, plans)
+
+    def log_of(self, traces: Sequence[TraceFeatures]) -> Log:
+        """A row for each of the traces' `times`, with the move to it."""
+        moves = [self.reckoning.moves(trace.motion, trace.times) for trace in traces]
+        offset, along, across, distance = map(np.concatenate, zip(*moves, strict=True))
+        rows = pd.DataFrame({"dx": offset.imag, "dy": offset.real, "along": along, "across": across})
+        rows["distance"] = distance
+        rows["track"] = np.repeat(np.arange(len(traces)), [len(trace.times) for trace in traces])
+        return Log(rows, scans_of(traces))
+
+    def locate(self, log: Log) -> pd.DataFrame:
+        """x, y, floor and radius for each row. A trace keeps to one floor."""
+        answer = locate(self.building, log)
+        floors = answer["floor"].groupby(log.rows["track"].to_numpy())
+        return answer.assign(floor=floors.transform(lambda floor: floor.mode()[0]))
