@@ -202,6 +202,7 @@ def classic_map(rows: pd.DataFrame, sigma: float, kappa: float) -> TrailMap:
 MAX_POINTS = 300_000  # larger training sets are thinned, which bounds time and memory
 CANDIDATES = 24  # nearest points considered for a link
 NEAR_DUPLICATE = 1e-4  # of the map's width: what rounding a copy of a row moves it by
+CHANCE_FIT = 4  # over the root of the count: more than luck can add to the fit of a compass
 WILD_POINT = 2  # times as far out as 99 % of the points, in position or elevation: perhaps a typo
 
 
@@ -240,15 +241,15 @@ def without_near_duplicates(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.iloc[order[np.argsort(position[order], kind="stable")]]
 
 
-def compass_convention(compass: Array, chord: Array) -> tuple[int, float]:
-    """The (sign, zero) with which `sign * compass + zero` best follows the chords between neighbours.
+def compass_convention(compass: Array, chord: Array) -> tuple[tuple[int, float], float]:
+    """The (sign, zero) with which `sign * compass + zero` best follows the chords between neighbours, and how well.
 
     The file's x and y may be swapped or mirrored, or its bearings may count from east.
     """
     conventions = [(1, 0.0), (-1, np.pi / 2), (-1, 0.0), (1, np.pi / 2)]
     fits = np.array([np.cos(2 * (sign * compass + zero - np.angle(chord))).mean() for sign, zero in conventions])
-    fits[0] += 4 / np.sqrt(len(compass))  # four standard errors: chance must not overrule the usual one
-    return conventions[fits.argmax()]
+    fits[0] += CHANCE_FIT / np.sqrt(len(compass))
+    return conventions[fits.argmax()], fits.max()
 
 
 def off_centre(values: Array) -> Array:
@@ -268,7 +269,7 @@ def points_of(rows: pd.DataFrame) -> Points:
     distinct = np.unique(position, return_index=True)[1]
     beside = distinct[nearest(position[distinct], 3)]
     chord = position[beside] - position[distinct, None]
-    sign, zero = compass_convention(compass[distinct], chord[:, -1])
+    (sign, zero), _ = compass_convention(compass[distinct], chord[:, -1])
     spacing = float(np.median(abs(chord))) or 1.0
     steps = np.diff(np.unique(elevation))
     resolution = float(np.quantile(steps, 0.25, method="lower")) if len(steps) else 1.0
@@ -964,6 +965,14 @@ MAX_VALUE = 1e9  # no map is this wide, and its square is still safe
 FEWEST_TO_JUDGE = 20  # rows before a table is judged as a whole
 FAR_OFF = 5  # times as far out as 99 % of the positions: no part of this map
 FOOT = 0.3048
+FIT_READINGS = 400  # this many readings and FIT_SITES, drawn at random, are enough to judge a file
+FIT_SITES = 2000
+STRANGERS = 0.1  # share of readings that the map need not explain
+SOUND = 0.1  # mean agreement above which no slip need be looked for: a slip leaves none
+SLIGHT = 0.01  # a gain in agreement that means nothing, however steady
+CLEAR = 3  # standard errors of a gain in agreement that chance does not give
+CLEAR_DENSITY = 5  # the same for a gain in density, which choosing a part of a file can mimic
+OVERWHELMING = 300  # a total gain in log density, of 2 or more a reading, beside which any in agreement will do
 
 
 class InputError(ValueError):
@@ -998,39 +1007,46 @@ def without_fix(position: Array, elevation: Array) -> Array:
     return np.sum([like_a_code, far, many_heights], axis=0) >= 2
 
 
-def check_metres(position: Array) -> None:
+def stated(table: Any) -> dict[str, float]:
+    """The units that the titles of a table's file stated, by column. Those are believed."""
+    return getattr(table, "attrs", {}).get("units", {})
+
+
+def check_metres(rows: pd.DataFrame) -> None:
     """Longitude and latitude are small numbers, and differ by next to nothing between neighbours."""
+    position = positions_of(rows)
     places = np.unique(position[(position != 0) & (off_centre(position) < FAR_OFF)])
-    if len(places) < 2 or (np.sort(abs(coordinates(places)).max(axis=0)) > [90, 360]).any():
+    if "x" in stated(rows) or len(places) < 2 or (np.sort(abs(coordinates(places)).max(axis=0)) > [90, 360]).any():
         return
     extent = np.ptp(coordinates(places), axis=0).max()
     spacing = np.median(abs(places[nearest(places, 1)[:, 0]] - places))
     if extent < 1 or (spacing < 0.02 and extent < abs(places).min()):  # 0.02 degrees are about 2 km
-        raise InputError("x and y look like longitude and latitude; project them to metres, as in UTM")
+        raise InputError("x and y look like longitude and latitude; project them to metres, or head them 'x (m)'")
 
 
-def check_degrees(direction: Array) -> None:
-    given = direction[~np.isnan(direction)]
-    if len(given) >= FEWEST_TO_JUDGE:
-        low, high = np.quantile(given, [0.05, 0.95])
-        if max(-low, high) < 6.3 and np.mean(given % 1 > 0) > 0.5:
-            raise InputError("direction looks like radians; convert it to degrees, or head it 'direction (rad)'")
-        if high - low > 4 * 360:
-            raise InputError("direction spans many turns and looks like mils; convert it to degrees")
+def readings_of(table: Any) -> Array:
+    """(rows, 2) elevations and directions. One or two values turns away from any bearing, like -9999, mean none."""
+    elevation, direction = numbers_of(table, READING).T
+    far = abs(direction - 180) > 720
+    return np.c_[elevation, np.where(far & (len(np.unique(direction[far])) <= 2), np.nan, direction)]
 
 
-def mismatch(known: Array, readings: Array) -> float:
-    """How unlike the histograms of two sets of complete readings are, from 0 to 1."""
-    bands, sectors = 8, 6
-    edges = np.quantile(known[:, 0], np.linspace(0, 1, bands + 1))
+def other_angles(table: Any, direction: Array) -> dict[str, float]:
+    """The units besides degrees that the directions could be in, with their sizes."""
+    units = {"radians": 1 / DEGREE} if np.mean(direction % 1 > 0) > 0.5 else {}
+    units |= {"gon": 360 / 400, "mils": 360 / 6400} if direction.max() > 360 else {}
+    return {} if "direction" in stated(table) else units
 
-    def histogram(rows: Array) -> Array:
-        band = np.searchsorted(edges, rows[:, 0])
-        sector = (rows[:, 1] * sectors // 180 % sectors).astype(int)
-        return np.bincount(sectors * band + sector, minlength=sectors * (len(edges) + 1)) / max(len(rows), 1)
 
-    one, two = histogram(known), histogram(readings)
-    return float(np.sum((one - two) ** 2 / (one + two + TINY)) / 2)
+def check_degrees(rows: pd.DataFrame) -> None:
+    """Refuse a compass that follows the trails far better in another unit."""
+    position, _, compass = unpack(rows.drop_duplicates(POSITION))
+    if len(position) >= FEWEST_TO_JUDGE and (units := other_angles(rows, rows["direction"].to_numpy())):
+        chord = position[nearest(position, 3)[:, -1]] - position
+        fits = {name: compass_convention(size * compass, chord)[1] for name, size in units.items()}
+        unit = max(fits, key=fits.__getitem__)
+        if fits[unit] > compass_convention(compass, chord)[1] + CHANCE_FIT / np.sqrt(len(position)):
+            raise InputError(f"direction follows the trails only if read as {unit}; convert it to degrees")
 
 
 def altimeter_noise(sites: Sites) -> float:
@@ -1044,45 +1060,100 @@ def off_the_map(known: Array, elevation: Array, noise: float) -> Array:
     return (elevation < known.min() - margin) | (elevation > known.max() + margin)
 
 
-def check_fit(known: Array, readings: Array, noise: float) -> None:
-    """Refuse readings that are mostly off the map, or far more like the `known` once a usual slip is undone."""
-    check_degrees(readings[:, 1])
-    readings = readings[~np.isnan(readings).any(axis=1)]
+def judged(sites: Sites, readings: Array, stretch: float = 1) -> tuple[Array, Array]:
+    """For each reading, its log density on the map, and its agreement: log p(bearing | elevation) / p(bearing).
+
+    Choosing readings by height or by heading does not lower the agreement, but a slip does.
+    `stretch` is the factor by which they were rescaled, which a density must allow for.
+    """
+    sites = sites.take(np.random.default_rng(0).permutation(len(sites.mass))[:FIT_SITES])
+    relief = np.ptp(np.quantile(sites.elevation, [0.05, 0.95])) + 1
+    sites = sites._replace(spread=np.maximum(sites.spread, relief / 150))  # or the sample would leave holes
+    prior = sites.mass.mean(axis=1) * (1 + sites.stray)
+    by_elevation = np.exp(np.maximum(log_elevation_likelihood(sites, readings[:, :1]), UNDERFLOW))
+    by_bearing = bearing_weight(sites, readings[:, 1]) / prior.sum()
+    joint = np.einsum("rs,rs->r", by_elevation, by_bearing)
+    apart = (by_elevation @ prior / prior.sum() + TINY) * by_bearing.sum(axis=1)
+    anywhere = STRANGERS / (6 * relief)  # strangers spread over far more than the map's range
+    turns = max(1, np.ptp(readings[:, 1]) / 360)  # bearings past a turn are spread thinner, and are unusual too
+    density = (joint * max(stretch, 1) + anywhere) * min(stretch, 1) / turns**2  # strangers gain by no stretch
+    return np.log(density), np.log(STRANGERS + (1 - STRANGERS) * joint / apart)
+
+
+def sample_of(readings: Array) -> Array:
+    """Some complete readings, each once: a rest is no more evidence than a single call."""
+    drawn = np.random.default_rng(0).choice(len(readings), min(len(readings), FIT_READINGS), replace=False)
+    return np.unique(readings[drawn][~np.isnan(readings[drawn]).any(axis=1)], axis=0)
+
+
+def is_clear(gain: Array, standard_errors: float) -> bool:
+    return bool(gain.mean() > standard_errors * gain.std() / np.sqrt(len(gain)))
+
+
+def slips(readings: Array, known: pd.DataFrame, test: Any, noise: float) -> Iterator[tuple[str, Array, float]]:
+    """The usual slips that no title rules out: each cause, the readings with it undone, and their stretch."""
+    for unit, size in other_angles(test, readings[:, 1]).items():
+        yield f"the directions are in {unit}", readings * [1, size], size
+    if "elevation" not in stated(test):
+        yield "the elevations are in feet", readings * [FOOT, 1], FOOT
+        yield "the elevations are in kilometres", readings * [1000, 1], 1000
+    if "elevation" not in stated(known):
+        yield "the training elevations are in feet", readings / [FOOT, 1], 1 / FOOT
+    yield "the directions of one file count from east", [0, 90] + readings * [1, -1], 1
+    yield "the directions of one file run counterclockwise", readings * [1, -1], 1
+    yield "elevation and direction are swapped", readings[:, ::-1], 1
+    if abs(shift := np.median(readings[:, 0]) - known["elevation"].median()) > 10 * noise:  # altimeters differ by less
+        yield (
+            f"the elevations are about {abs(shift):.0f} too {'high' if shift > 0 else 'low'}",
+            readings - [shift, 0],
+            1,
+        )
+
+
+def check_fit(trails: TrailMap, known: pd.DataFrame, test: Any) -> None:
+    """Refuse readings that are mostly off the map, or that fit it far better once a slip is undone."""
+    readings = sample_of(readings_of(test))
     if len(readings) < FEWEST_TO_JUDGE:
         return
-    known = known[spread_sample(len(known))]
-    readings = readings[spread_sample(len(readings))]
-    shift = np.median(readings[:, 0]) - np.median(known[:, 0])
-    shifted = f"the elevations are about {abs(shift):.0f} too {'high' if shift > 0 else 'low'}"
-    slips = {
-        "the elevations are in feet": readings * [FOOT, 1],
-        "the training elevations are in feet": readings / [FOOT, 1],
-        "the elevations are in kilometres": readings * [1000, 1],
-        "the directions are in gon": readings * [1, 0.9],
-        "the directions of one file count from east": [0, 90] + readings * [1, -1],
-        "elevation and direction are swapped": readings[:, ::-1],
-    }
-    if abs(shift) > 10 * noise:  # altimeters do differ by less
-        slips[shifted] = readings - [shift, 0]
-    cause = min(slips, key=lambda slip: mismatch(known, slips[slip]))
-    mended = mismatch(known, readings) > 2.5 * mismatch(known, slips[cause]) + 0.02
-    if mended or off_the_map(known[:, 0], readings[:, 0], noise).mean() > 0.5:
+    heights, noise = known["elevation"].to_numpy(), altimeter_noise(trails.sites)
+    off = off_the_map(heights, readings[:, 0], noise).mean() > 0.5
+    density, agreement = judged(trails.sites, readings)
+    gains = {}
+    for cause, mended, stretch in slips(readings, known, test, noise) if off or agreement.mean() < SOUND else []:
+        new_density, new_agreement = judged(trails.sites, mended, stretch)
+        # The readings of one valley or heading err together, so by chance they may fit some other one.
+        varied = mended[:, 0].std() > heights.std() / 3 and abs(np.exp(1j * DEGREE * mended[:, 1]).mean()) < 0.5
+        gain = new_density - density
+        needed = 0 if gain.sum() > max(OVERWHELMING, 2 * len(gain)) else CLEAR
+        if off or (varied and is_clear(gain, CLEAR_DENSITY) and is_clear(new_agreement - agreement - SLIGHT, needed)):
+            gains[cause] = gain.mean()
+    if gains:
+        cause = max(gains, key=gains.__getitem__)
         raise InputError(f"the readings do not fit the training rows: probably {cause}; give both alike")
+
+
+def with_recordings(table: pd.DataFrame) -> pd.DataFrame:
+    """A `track` on every row, where a blank continues the one above; or none, if most name a single row."""
+    if "track" not in table:
+        return table
+    names = table["track"].astype("string").ffill().fillna("")
+    return table.assign(track=names) if names.nunique() <= len(table) / 2 else table.drop(columns="track")
 
 
 def training_points(table: pd.DataFrame) -> pd.DataFrame:
     """The complete rows with a fix, each once, and a `track` number if there are recordings to learn from."""
-    rows = pd.DataFrame(numbers_of(table, POSITION + READING), columns=POSITION + READING).dropna()
+    rows = pd.DataFrame(np.c_[numbers_of(table, POSITION), readings_of(table)], columns=POSITION + READING).dropna()
     if rows.empty:
         raise InputError("no row has all of x, y, elevation and direction; add at least one")
     rows = rows[~without_fix(*unpack(rows)[:2])]
-    check_metres(positions_of(rows))
-    check_degrees(rows["direction"].to_numpy())
+    rows.attrs["units"] = stated(table)
+    check_metres(rows)
+    check_degrees(rows)
     rows = rows.assign(direction=rows["direction"] % 360).drop_duplicates()
-    if "track" in table:
-        names = table["track"].iloc[rows.index].ffill().map(str)
-        if names.nunique() >= FEWEST_RECORDINGS:
-            rows["track"] = pd.factorize(names, sort=True)[0]
+    if "track" in (table := with_recordings(table)):
+        numbers, names = pd.factorize(table["track"].iloc[rows.index], sort=True)
+        if len(names) >= FEWEST_RECORDINGS:
+            rows["track"] = numbers
     return rows
 
 
@@ -1108,7 +1179,7 @@ def make_map(
 
 def readings_for(trails: TrailMap, known: pd.DataFrame, test: Any) -> Array:
     """(rows, 2) readings as the posterior takes them, on a map made from the `known` rows."""
-    elevation, bearing = numbers_of(test, READING).T
+    elevation, bearing = readings_of(test).T
     if trails.learned:
         wild = off_the_map(known["elevation"].to_numpy(), elevation, altimeter_noise(trails.sites))
         elevation = np.where(wild, np.nan, elevation)
@@ -1194,7 +1265,7 @@ class Locator(Estimator):
             raise InputError(f"unknown method {self.method!r}; choose from {', '.join(METHODS)}")
         if not (0 < self.sigma < math.inf and 0 <= self.kappa < math.inf):
             raise InputError("sigma must be above 0, and kappa 0 or more")
-        self.points = training_points(pd.DataFrame(X) if y is None else joined(X, y))
+        self.points = training_points(X if y is None else joined(X, y))
         self.fitted_with = (self.method, self.sigma, self.kappa)
         self.map = make_map(self.points, *self.fitted_with, self.progress)
         self.circle_share: float | None = None  # costs several fits, so found when first needed
@@ -1206,7 +1277,7 @@ class Locator(Estimator):
             from sklearn.exceptions import NotFittedError
 
             raise NotFittedError("this Locator is not fitted yet; call fit before predict")
-        check_fit(self.points[READING].to_numpy(), numbers_of(X, READING), altimeter_noise(self.map.sites))
+        check_fit(self.map, self.points, X)
         readings = readings_for(self.map, self.points, X)
         landing = posterior_mean(self.map.sites, readings, self.progress)
         answer = pd.DataFrame({"x": landing.imag, "y": landing.real})
@@ -1342,8 +1413,14 @@ CHUNK = 1_000_000  # characters parsed at once, which bounds pandas's working me
 LENGTHS = {"m|met(er|re)s?|masl": 1, "km|kilomet(er|re)s?": 1000, "cm|centimet(er|re)s?": 0.01}
 LENGTHS |= {"mm|millimet(er|re)s?": 0.001, "ft|feet|foot": FOOT, "yd|yards?": 3 * FOOT, "mi|miles?": 5280 * FOOT}
 ANGLES = {"°|deg(ree)?s?": 1.0, "rad(ian)?s?": 1 / DEGREE, "gons?": 0.9}
-ANY_UNIT = "|".join([*LENGTHS, *ANGLES, "mils?|nmi?|dbm"])  # a mil is 1/6000, 1/6300 or 1/6400 of a turn
-NO_UNIT = re.compile(r"(east|north)(ing)?|[ensxy]|utm|zone|gps|true|magnetic|compass|a?msl|asl|local|xb")  # xb0: °
+OTHER_UNITS = (  # refused: a mil is 1/6000, 1/6300 or 1/6400 of a turn, and a step is anyone's guess
+    "mils?|mrad|grads?|arc(min|sec)s?|turns?|nmi?|nautical|(da|[dhµ])m|(de[ck]a|deci|hecto)met(er|re)s?|inch(es)?|fot"
+    "|(furlong|fathom|chain|league|step|pace|stride|pixel|cell|tile|floor)s|px|[hk]?pa|m?bar|dbm|%"
+)
+ANY_UNIT = "|".join([*LENGTHS, *ANGLES, OTHER_UNITS])
+FACTOR = rf"({ANY_UNIT})?\s*[x×*/]?\s*(?![\d., ]*360)\d[\d., ]*([e^][-+]?\d+|[²³s])?\s*(of )?({ANY_UNIT})?"  # 0.1 km
+SCALE = re.compile(rf"\b(ten|hundred|thousand|million)(th)?s?\b|[(\[,;]\s*(in |units of )*{FACTOR}[)\],;]")
+IN_BRACKETS = re.compile(r"[,;|](?=[^()\[\]]{0,40}[)\]])")  # separates no titles
 TITLE = re.compile(rf"(.*?)(\s*[(\[].*|[\s_/,]+(?:in[\s_])?(?:{ANY_UNIT})|)$", re.DOTALL)
 
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
@@ -1367,7 +1444,9 @@ def naming(path: Path | str) -> Iterator[None]:
 class Column(NamedTuple):
     name: str  # empty for a column that is ignored
     unit: float | None = None  # in metres or degrees, if the title states one
+    zero: float = 0  # the bearing that a direction counts from
     text: bool = False
+    optional: bool = False  # it may turn out to hold no numbers
 
 
 def split_title(title: str) -> tuple[str, str]:
@@ -1376,25 +1455,33 @@ def split_title(title: str) -> tuple[str, str]:
     return name.replace(" ", "_"), rest
 
 
-def stated_unit(title: str, units: Mapping[str, float]) -> float | None:
-    """The size of the unit in a title. What may be a unit that we do not know is refused."""
+def measured_column(name: str, title: str) -> Column:
+    """After its name a title may hold a unit and a note. A unit or a scale that we cannot apply is refused."""
     rest = split_title(title)[1]
-    words = re.findall(r"[^\W\d_]+|[°%]", rest)
-    sizes = {size for spelling, size in units.items() for word in words if re.fullmatch(spelling, word)}
-    altered = re.search(rf"(nautical|\b10+) *({ANY_UNIT})\b", rest)
-    if altered or len(sizes) > 1 or not (sizes or all(map(NO_UNIT.fullmatch, words))):
-        usual = "degrees" if units is ANGLES else "metres"
-        raise InputError(f"column {title.strip()!r:.40}: unknown unit; convert it to {usual}, and say so or nothing")
-    return sizes.pop() if sizes else None
+    units, usual = (ANGLES, "degrees") if name == "direction" else (LENGTHS, "metres")
+    words = [word for word in re.findall(r"[^\W\d_]+|[°%]", rest) if re.fullmatch(ANY_UNIT, word)]
+    sizes = {next((size for spelling, size in units.items() if re.fullmatch(spelling, word)), 0) for word in words}
+    if 0 in sizes or len(sizes) > 1 or SCALE.search(rest):
+        raise InputError(f"column {title.strip()!r:.40}: unknown unit or scale; convert it to {usual}, and say so")
+    size = sizes.pop() if sizes else None
+    if name != "direction":
+        return Column(name, size)
+    zeros = [90 * quarter for quarter, way in enumerate(["north", "east", "south", "west"]) if f"from {way}" in rest]
+    counter = re.search("counter|anti" if "clockwise" in rest else "ccw|from east", rest)  # as in mathematics
+    return Column(name, -(size or 1) if counter else size, sum(zeros))
 
 
-def column_of(title: str, numbers: Sequence[str], text: str = "", aliases: Mapping[str, str] = {}) -> Column:
-    """What a title stands for, given the names of the columns of numbers and of the one of text."""
-    name = split_title(title)[0]
-    name = aliases.get(name, name)
-    if name == text or name not in numbers:
-        return Column(name, text=True) if name == text else Column("")
-    return Column(name, stated_unit(title, ANGLES if name == "direction" else LENGTHS))
+def columns_of(titles: list[str], numbers: Sequence[str], text: str = "") -> list[Column]:
+    """What the titles stand for, given the names of the columns of numbers and of the one of text."""
+    columns = [Column("")] * len(titles)
+    for index, title in enumerate(titles):
+        if (name := split_title(title)[0]) == text or name in numbers:
+            columns[index] = Column(name, text=True) if name == text else measured_column(name, title)
+    units = {column.name: column.unit or 1 for column in columns}
+    for east, north in (("x", "y"), ("dx", "dy")):
+        if units.keys() >= {east, north} and units[east] != units[north]:
+            raise InputError(f"columns {east} and {north} differ in unit; state the same one in both titles")
+    return columns
 
 
 class Header(NamedTuple):
@@ -1403,7 +1490,7 @@ class Header(NamedTuple):
     columns: list[Column]
 
 
-def find_header(top: list[str], required: Sequence[str], columns_of: Callable[[list[str]], list[Column]]) -> Header:
+def find_header(top: list[str], required: Sequence[str], named: Callable[[list[str]], list[Column]]) -> Header:
     """The first of the top lines that names most of the columns we use."""
     headers: dict[tuple[bool, int, int], Header] = {}  # by merit: complete, with most names and fewest others
     faults = []
@@ -1411,13 +1498,14 @@ def find_header(top: list[str], required: Sequence[str], columns_of: Callable[[l
         if separator == " ":  # a unit in brackets belongs to the word before it
             titles = re.findall(r'"[^"]*"|[^\s(\[]+(?:\s*[(\[][^)\]]*[)\]])?', line.lstrip("# "))
         else:
-            titles = next(csv.reader([line.rstrip(separator + " \t\n")], delimiter=separator, skipinitialspace=True))
+            whole = IN_BRACKETS.sub("," if separator == ";" else ";", line)
+            titles = next(csv.reader([whole.rstrip(separator + " \t\n")], delimiter=separator, skipinitialspace=True))
         try:
-            columns = columns_of(titles) if separator in line + "," and re.search("[a-zA-Z]", line) else []
+            columns = named(titles) if separator in line + "," else []
         except InputError as fault:
             faults.append(fault)
             continue
-        if names := {column.name for column in columns} - {""}:
+        if names := {column.name for column in columns if column.name and not column.optional}:
             headers.setdefault((names >= set(required), len(names), -len(columns)), Header(number, separator, columns))
     if headers and max(headers)[0]:
         return headers[max(headers)]
@@ -1487,19 +1575,19 @@ def parse_number(cell: str, decimal_marks: str) -> float:
     return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else np.inf
 
 
-def numbers_in(cells: pd.Series[Any], name: str, decimal_marks: str) -> Array:
-    """A column as floats. Only what pandas made no numbers of is left to `parse_number`."""
+def numbers_in(cells: pd.Series[Any], column: Column, decimal_marks: str) -> Array:
+    """The cells in metres or degrees. Only what pandas made no numbers of is left to `parse_number`."""
     if cells.dtype.kind in "if":
         numbers = cells.to_numpy(float)
     else:
         code, texts = pd.factorize(cells)  # a blank gets -1
         numbers = np.array([parse_number(str(text), decimal_marks) for text in texts.tolist()] + [np.nan])[code]
-    for line, text in cells[abs(numbers) > MAX_VALUE].astype(str).items():
+    for line, text in cells[(abs(numbers) > MAX_VALUE) & (not column.optional)].astype(str).items():
         fault = f"is no number within {MAX_VALUE:.0e}; write digits alone, like 315 or 12.5"
         if EITHER_WAY.search(text):
             fault = "is ambiguous; write it like 1234.5, with no thousands mark"
-        raise InputError(f"line {line}, column {name}: {text!r:.40} {fault}")
-    return numbers
+        raise InputError(f"line {line}, column {column.name}: {text!r:.40} {fault}")
+    return numbers * (column.unit or 1) + column.zero
 
 
 def read_rows(file: TextIO, header: Header, commas: bool, empty: list[int]) -> pd.DataFrame:
@@ -1510,14 +1598,16 @@ def read_rows(file: TextIO, header: Header, commas: bool, empty: list[int]) -> p
     parse = partial(parse, keep_default_na=False, na_values=[""], low_memory=False)
     parts = (parse(io.BytesIO(text.encode())).set_axis(at) for at, text in even_chunks(file, header, empty) if text)
     cells = pd.concat(list(parts) or [pd.DataFrame(columns=list(used))])
-    numeric = (cells[index].dropna().unique() for index in texts if not used[index].text)
+    numeric = (cells[index].dropna().unique() for index in texts if not (used[index].text or used[index].optional))
     telling = " ".join(text for text in chain.from_iterable(numeric) if not EITHER_WAY.fullmatch(text.strip()))
     marks = "".join({*re.findall(r"([.,])\d+(?![\d.,])", telling)}) if commas else "."
-    table: dict[str, Any] = {}
-    for index, (name, unit, text) in used.items():
-        column = cells[index]
-        table[name] = column.str.strip().replace("", None) if text else numbers_in(column, name, marks) * (unit or 1)
-    return pd.DataFrame(table, cells.index, copy=False)
+    table = {
+        column.name: cells[at].str.strip().replace("", None) if column.text else numbers_in(cells[at], column, marks)
+        for at, column in used.items()
+    }
+    rows = pd.DataFrame(table, cells.index, copy=False)
+    rows.attrs["units"] = {column.name: column.unit for column in used.values() if column.unit}
+    return rows
 
 
 class Table(NamedTuple):
@@ -1525,14 +1615,13 @@ class Table(NamedTuple):
 
     path: Path | str
     rows: pd.DataFrame
-    units: dict[str, float | None]  # as the titles stated them
     empty: Sequence[int] = ()  # lines of separators alone
 
     def note(self, lines: Any, what: str) -> list[str]:
         return [f"{self.path}: {len(lines)} row(s) {what}, first on line {lines[0]}"] if len(lines) else []
 
     def training_notes(self) -> list[str]:
-        complete = self.rows.dropna(subset=POSITION + READING)
+        complete = self.rows[~np.isnan(readings_of(self.rows)).any(axis=1)].dropna(subset=POSITION)
         notes = self.note(self.rows.index.difference(complete.index), "with a blank left out")
         return notes + self.note(complete.index[without_fix(*unpack(complete)[:2])], "without a GPS fix left out")
 
@@ -1542,27 +1631,23 @@ class Table(NamedTuple):
 
     def reading_notes(self, known: pd.DataFrame, noise: float) -> list[str]:
         far = off_the_map(known["elevation"].to_numpy(), self.rows["elevation"].to_numpy(float), noise)
-        blank = self.rows[READING].isna().any(axis=1)
+        blank = np.isnan(readings_of(self.rows)).any(axis=1)
         notes = self.note(self.rows.index[far], "far outside the training elevations") + self.empty_notes()
         return notes + self.note(self.rows.index[blank], "with a blank answered from the rest")
 
     def as_truth(self, count: int) -> pd.DataFrame:
         truth = self.rows.dropna()
         if len(truth) != count or not count:
-            raise InputError(
-                f"{self.path}: {len(truth)} complete rows for {count} readings; give one each, at least one"
-            )
+            raise InputError(f"{self.path}: {len(truth)} complete rows for {count} readings; give one for each")
         return truth
 
 
-def read_table(
-    path: Path, required: list[str], text: str = "", bare: Sequence[str] = (), columns_of: Any = None
-) -> Table:
-    """The `required` columns and the one of `text`, or else those that `columns_of(titles)` names.
+def read_table(path: Path, required: list[str], text: str = "", bare: Sequence[str] = (), named: Any = None) -> Table:
+    """The `required` columns and the one of `text`, or else the columns that `named(titles)` gives.
 
     `bare` names the first columns of a file that is our own output, which has no header.
     """
-    columns_of = columns_of or (lambda titles: [column_of(title, required, text) for title in titles])
+    named = named or partial(columns_of, numbers=required, text=text)
     with naming(path), open(path, "rb") as file:
         size = os.path.getsize(path)  # 0 for a pipe
         if size > MAX_FILE_BYTES or len(raw := file.read(size or MAX_FILE_BYTES + 1)) > MAX_FILE_BYTES:
@@ -1575,7 +1660,7 @@ def read_table(
         if bare and top and len(first := top[0].split()) >= len(bare) and all(map(NUMBER.fullmatch, first)):
             header = Header(0, " ", [Column(name) for name, _ in zip_longest(bare, first, fillvalue="")])
         else:
-            header = find_header([line[: csv.field_size_limit()] for line in top], required, columns_of)
+            header = find_header([line[: csv.field_size_limit()] for line in top], required, named)
         names = pd.Index([column.name for column in header.columns if column.name])
         if names.has_duplicates:
             raise InputError(f"two columns are named {names[names.duplicated()][0]}; rename or remove one")
@@ -1583,25 +1668,25 @@ def read_table(
         lines.seek(0)
         lines.read(sum(map(len, top[: header.line])))
         empty: list[int] = []
-        rows = read_rows(lines, header, bool(commas), empty)
-        return Table(path, rows, {column.name: column.unit for column in header.columns}, empty)
+        return Table(path, read_rows(lines, header, bool(commas), empty), empty)
 
 
 def in_one_unit(train: Table, test: Table) -> tuple[Table, Table]:
-    """If one file states feet, say, and the other nothing, the readings must show what the other holds."""
-    units = train.units.get("elevation"), test.units.get("elevation")
-    if None not in units or (unit := units[0] or units[1] or 1) == 1 or test.rows.empty:
+    """If one file states feet, say, and the other nothing, the map must show which unit the other is in."""
+    ours, theirs = (stated(table.rows).get("elevation") for table in (train, test))
+    if (ours and theirs) or (unit := ours or theirs or 1) == 1 or test.rows.empty:
         return train, test
-    converted = [
-        table if stated else table._replace(rows=table.rows.assign(elevation=table.rows["elevation"] * unit))
-        for table, stated in zip((train, test), units, strict=True)
-    ]
-    known, readings = (table.rows[READING].dropna().to_numpy() for table in (train, test))
-    if min(len(known), len(readings)) >= FEWEST_TO_JUDGE:
-        as_metres = mismatch(known, readings)
-        as_stated = mismatch(*(table.rows[READING].dropna().to_numpy() for table in converted))
-        if max(as_metres, as_stated) > 1.5 * min(as_metres, as_stated):
-            return (train, test) if as_metres < as_stated else (converted[0], converted[1])
+    with naming(train.path):
+        sites = make_map(training_points(train.rows), "learned").sites
+    readings = sample_of(readings_of(test.rows))
+    if len(readings) >= FEWEST_TO_JUDGE:
+        gain = judged(sites, readings * [unit if ours else 1 / unit, 1])[1] - judged(sites, readings)[1]
+        if is_clear(-gain, CLEAR):
+            return train, test
+        if is_clear(gain, CLEAR):
+            plain = test if ours else train
+            plain = plain._replace(rows=plain.rows.assign(elevation=plain.rows["elevation"] * unit))
+            return (train, plain) if ours else (plain, test)
     raise InputError(f"{test.path}: only one of the two files states the elevation's unit; state it in both headers")
 
 
@@ -1710,9 +1795,8 @@ def main_places(position: Array, chance: Array, reach: float) -> tuple[Array, Ar
 def draw_posterior(axes: Axes, locator: Locator, first: pd.DataFrame, truth: Array | None) -> None:
     sites, known = locator.map.sites, coordinates(positions_of(locator.points))
     reach = 0.04 * np.ptp(np.quantile(known, [0.01, 0.99], axis=0), axis=0).max() or 1
-    place, share = main_places(
-        sites.position / 1000, posterior(sites, readings_for(locator.map, locator.points, first))[0], reach / 1000
-    )
+    chance = posterior(sites, readings_for(locator.map, locator.points, first))[0]
+    place, share = main_places(sites.position / 1000, chance, reach / 1000)
     axes.scatter(place.imag, place.real, 1200 * share, "#e69f00", alpha=0.7, lw=0, label="place (area: its chance)")
     x, y, radius = locator.predict(first, radius=True).iloc[0] / 1000
     style: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center", "weight": "bold"}
@@ -1921,8 +2005,8 @@ def solve(argv: Sequence[str] | None) -> Outcome:
     if args.test:
         train, test = in_one_unit(train, read_table(args.test, READING))
     else:
-        typed = np.reshape(args.reading or [], (-1, 2)) * [train.units["elevation"] or 1, 1]
-        test = Table("--reading", pd.DataFrame(typed, np.arange(len(typed)) + 1, READING), units={})
+        typed = np.reshape(args.reading or [], (-1, 2)) * [stated(train.rows).get("elevation", 1), 1]
+        test = Table("--reading", pd.DataFrame(typed, np.arange(len(typed)) + 1, READING))
     truth = None
     if args.truth:
         truth = positions_of(read_table(args.truth, POSITION, bare=POSITION).as_truth(len(test.rows)))

@@ -40,18 +40,18 @@ def drawn(path: Path | None, draw: Callable[..., Figure], *what: Any) -> dict[Pa
 
 
 def compare_table(args: argparse.Namespace) -> Outcome:
-    table, train = read_log(args.train, placed=True)
+    table, train, notes = read_log(args.train)
     with naming(args.train):
         errors = cross_validate(train, progress_bar)
     methods = errors.drop(columns="right floor", errors="ignore")
     files = drawn(args.plot, solution.comparison_figure, methods, "mean distance (m)")
-    notes = ground_for(train).training_notes(table)
+    notes += ground_for(train).training_notes(table)
     return Outcome(reports.cv_report(errors), files, notes)
 
 
 def locate_table(args: argparse.Namespace) -> Outcome:
-    train_table, train = read_log(args.train, placed=True)
-    test_table, test = read_log(args.test, placed=False)
+    train_table, train, notes = read_log(args.train)
+    test_table, test, _ = read_log(args.test, train)
     if set(READING) <= set(train.rows) & set(test.rows):
         train_table, test_table = solution.in_one_unit(train_table, test_table)
         train, test = train._replace(rows=train_table.rows), test._replace(rows=test_table.rows)
@@ -61,14 +61,16 @@ def locate_table(args: argparse.Namespace) -> Outcome:
     columns = locator.columns(ground)
     truth = read_truth(args.truth, columns, len(test.rows)) if args.truth else None
     with naming(args.test):
-        answer = locator.predict(test, radius=True)
+        answer = locator.answer(test, radius=bool(args.radius or args.plot))
 
-    printed = answer if args.radius else answer[columns]
-    notes = ground.training_notes(train_table)
-    notes += reports.reading_notes(test_table, test, ground)
+    printed = answer[columns + ["radius"] * args.radius]
+    notes += ground.training_notes(train_table)
+    answer = answer.assign(track=test.rows.get("track", answer.index))
+    notes += ground.reading_notes(test_table, test) + reports.set_aside_notes(
+        args.test, answer, answer["track"].to_numpy()
+    )
     if truth is not None:
         notes.append(reports.truth_report(printed, truth))
-    answer = answer.assign(track=test.rows.get("track", answer.index))
     files = drawn(args.plot, pictures.table_figure, answer, truth, locator.train.rows[columns].dropna())
     return Outcome(solution.answer_text(printed), files, notes)
 
@@ -88,6 +90,7 @@ def locate_folder(args: argparse.Namespace) -> Outcome:
     truth = folders.read_truth(args.truth, ids) if args.truth else None
     with solution.workers(2) as spread:
         rows, walls = kaggle.submission(args.train, ids, notes, spread, progress_bar)
+    notes += reports.set_aside_notes(args.train, rows, rows["path"].to_numpy())
     if truth is not None:
         notes.append(reports.truth_report(rows if args.radius else rows.drop(columns="radius"), truth))
     files = drawn(args.plot, pictures.folder_figure, rows, truth, walls) if len(rows) else {}

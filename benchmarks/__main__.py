@@ -13,13 +13,14 @@ from threadpoolctl import threadpool_limits
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "data"))  # for the simulators
 
-from benchmarks import readings, speed, walks  # noqa: E402
+from benchmarks import guards, readings, speed, walks  # noqa: E402
 
 JOBS = {
     "accuracy": readings.accuracy,
     "regret": readings.regret,
     "ablation": readings.ablation,
     "growth": readings.growth,
+    "guards": guards.rates,
     "walks": walks.ablation,
     "surveys": walks.surveys,
     "malls": walks.malls,

@@ -18,9 +18,6 @@ def test_walks_of_one_and_of_ten_thousand(walk):
     assert len(rows) == 10_000
 
 
-RUNNING = "track,elevation,direction,distance\n" + "".join(f"a,{10 + 4 * i},90,{40 * i}\n" for i in range(8))
-
-
 @pytest.mark.parametrize(
     ("train", "test", "options", "words"),
     [
@@ -31,7 +28,6 @@ RUNNING = "track,elevation,direction,distance\n" + "".join(f"a,{10 + 4 * i},90,{
         (LINE, WALK + "a,30,90,-5\n", [], ["test.csv", "line 5", "distance"]),
         (LINE, WALK + "End of log\n", [], ["test.csv", "line 5", "End of log"]),
         (LINE, WALK.replace("distance", "distance (steps)"), [], ["test.csv", "steps", "metres"]),
-        (LINE, RUNNING, [], ["test.csv", "running total"]),
         (LINE, WALK, ["-o", "train.csv"], ["overwrite"]),
         (LINE, None, ["--cv"], ["train.csv", "no track column"]),
         ("track,x,y,elevation,direction\n", None, ["--cv"], ["train.csv", "at least one"]),

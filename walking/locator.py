@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 
-from solution import POSITION, READING, InputError, Progress
+from solution import POSITION, READING, Array, InputError, Progress
 from walking.indoors.building import Building
 from walking.io.tables import log_of
 from walking.log import Log, placed, walk_numbers
 from walking.mountains.trails import Trails
 from walking.search.answers import answers
-from walking.search.decoder import Posterior, decode
+from walking.search.decoder import Fit, Posterior, decode
+from walking.search.moves import MOVE
+from walking.search.trial import by_suspicion, wrong_moves
 
 Ground = Trails | Building
 
@@ -30,25 +33,45 @@ def ground_for(train: Log, test: Log | None = None) -> type[Ground]:
         return bool(np.count_nonzero(log.scans.heard()) > readings / 2)
 
     if not has_readings(train) and not is_scanned(train):
-        raise InputError("expected columns elevation and direction, or Wi-Fi strengths in dBm, between -100 and 0")
+        raise InputError("expected columns elevation and direction, or Wi-Fi strengths in dBm, such as -60")
     asks_for_trails = test is not None and has_readings(train) and has_readings(test) and not is_scanned(test)
     return Building if is_scanned(train) and not asks_for_trails else Trails
 
 
-def locate(ground: Ground, test: Log, progress: Progress = iter) -> pd.DataFrame:
-    """x, y, floor and radius for each row."""
-    walk = walk_numbers(test.rows)
-    groups = np.split(np.argsort(walk, kind="stable"), np.bincount(walk).cumsum())[:-1]
-    answer_of = np.zeros(len(walk), int)
+def rows_by_walk(rows: pd.DataFrame) -> list[Array]:
+    walk = walk_numbers(rows)
+    return np.split(np.argsort(walk, kind="stable"), np.bincount(walk).cumsum())[:-1]
+
+
+def decoded(ground: Ground, test: Log, groups: list[Array], progress: Progress) -> tuple[pd.DataFrame, list[Fit]]:
+    """The answers for those groups of rows, indexed by row number, and each group's fit."""
+    stations = [np.zeros(0, int)]
+    fits = []
 
     def posteriors() -> Iterator[Posterior]:
         done = 0
-        for (station, model), rows in zip(ground.walks(test, groups), progress(groups), strict=True):
-            answer_of[rows] = done + station
+        for (station, walk), _ in zip(ground.walks(test, groups), progress(groups), strict=True):
+            stations.append(done + station)
             done += station[-1] + 1
-            yield from decode(model)
+            fits.append((yield from decode(walk)))
 
-    return answers(posteriors()).iloc[answer_of].set_axis(test.rows.index)
+    found = answers(posteriors())
+    return found.iloc[np.concatenate(stations)].set_axis(np.concatenate([stations[0], *groups])), fits
+
+
+def locate(ground: Ground, test: Log, progress: Progress = iter) -> pd.DataFrame:
+    """x, y, floor and radius for each row, and whether the moves of its walk were `set_aside` as wrong."""
+    groups = rows_by_walk(test.rows)
+    answer, fits = decoded(ground, test, groups, progress)
+    answer = answer.sort_index().assign(set_aside=False)
+    measured = ~ground.transitions.gait.moves(test.rows).unmeasured()
+    suspects = [groups[index] for index in by_suspicion(fits) if measured[groups[index][1:]].any()]
+    on_trial = (walk for _, walk in ground.walks(test, suspects, on_trial=True))
+    if wrong := list(compress(suspects, wrong_moves(on_trial, len(suspects)))) if suspects else []:
+        unmoved = test._replace(rows=test.rows.drop(columns=MOVE, errors="ignore"))
+        again = decoded(ground, unmoved, wrong, progress)[0].assign(set_aside=True)
+        answer = pd.concat([answer.drop(again.index), again]).sort_index()
+    return answer.set_axis(test.rows.index)
 
 
 class WalkLocator:
@@ -77,9 +100,16 @@ class WalkLocator:
         """Those of an answer."""
         return [name for name in ground.place if name in self.train.rows]
 
+    def answer(self, test: Log, radius: bool) -> pd.DataFrame:
+        """All that `locate` says of checked rows."""
+        ground = self.ground(test)
+        ground.check(test)
+        if radius:
+            ground.size_circles(test)
+        return locate(ground, test, self.progress)
+
     def predict(self, test: pd.DataFrame | Log, radius: bool = False) -> pd.DataFrame:
         """x and y, `floor` if the training rows had one, and `radius` if asked for, indexed like `test`."""
-        log = log_of(test)
-        ground = self.ground(log)
-        ground.check(log)
-        return locate(ground, log, self.progress)[self.columns(ground) + ["radius"] * radius]
+        self.ground()
+        log = log_of(test, self.train)
+        return self.answer(log, radius)[self.columns(self.ground(log)) + ["radius"] * radius]

@@ -72,8 +72,11 @@ def test_an_empty_row_between_readings_is_skipped_with_a_note(run):
 
 
 def restated(table, title, size):
+    """x and y are restated together."""
     name = solution.split_title(title)[0]
-    return table.assign(**{name: table[name] / size}).rename(columns={name: title}) if name in table else table
+    names = table.columns.intersection(["x", "y"] if name in ("x", "y") else [name])
+    scaled = table.assign(**{one: table[one] / size for one in names})
+    return scaled.rename(columns={one: title.replace(name, one, 1) for one in names})
 
 
 @pytest.mark.parametrize(
@@ -136,10 +139,87 @@ def test_readings_all_off_the_map_are_refused_whatever_the_cause(run, example):
     assert run(example[0], example[1].assign(elevation=7000)).refused("do not fit")
 
 
-def test_readings_from_one_part_of_the_map_are_no_misfit(run, example):
+PARTS = {
+    "lowland": lambda test: test[test["elevation"] < 50],
+    "highland": lambda test: test[test["elevation"] > 130],
+    "a valley": lambda test: test[test["y"] < -45_000],
+    "due north, with decimals": lambda test: test.nsmallest(20, "direction").eval("direction = direction * 0.8 + 0.25"),
+}
+
+
+@pytest.mark.parametrize("part", PARTS.values(), ids=PARTS)
+def test_any_part_of_a_sound_file_is_answered(run, example, part):
+    assert len(run(example[0], part(example[1])).rows) == len(part(example[1])) >= 20
+
+
+def test_the_map_tells_the_unit_of_lowland_readings_under_a_plain_title(run, example):
+    train, low = example[0], example[1].query("elevation < 60")
+    answer = run(restated(train, "elevation (ft)", 0.3048), restated(low, "elevation", 0.3048)).rows
+    assert np.median(abs(answer - run(train, low).rows)) < 50
+
+
+def test_a_stated_unit_is_believed(run, example):
     train, test, _ = example
-    for part in (test[test["elevation"] < 60], test[test["elevation"] > 130], test[test["y"] < -45_000]):
-        assert len(run(train, part).rows) == len(part)
+    assert run(train, restated(SLIPS["radians"](test), "direction (deg)", 1)).code == 0
+    assert "feet" not in run(restated(train, "elevation (m)", 1), SLIPS["training elevations are in feet"](test)).err
+    room = pd.DataFrame(
+        {"x": 20 + np.arange(60) // 2 / 2 + np.arange(60) % 2 / 200, "y": 30, "elevation": 20, "direction": 90}
+    )
+    assert run(room).refused("longitude") and run(restated(room, "x (m)", 1)).code == 0
+
+
+def test_a_code_for_no_bearing_is_a_blank(run, example):
+    train, test = example[0], example[1][:50]
+    coded = train.index % 16 == 0
+    result = run(train.assign(direction=train["direction"].mask(coded, -9999)), test)
+    assert result.out == run(train[~coded], test).out and f"{coded.sum()} row(s) with a blank" in result.err
+    assert run(train, "elevation,direction\n90,-9999\n") == run(train, "elevation,direction\n90,\n")
+
+
+@pytest.mark.parametrize(("unit", "size"), [("radians", 180 / np.pi), ("gon", 0.9), ("mils", 360 / 6400)])
+def test_a_training_compass_in_another_unit_does_not_follow_the_trails(run, example, unit, size):
+    assert run(restated(example[0], "direction", size)).refused("train.csv", unit)
+
+
+NOTES = [
+    "elevation (GPS, smoothed)",
+    "elevation (barometric)",
+    "elevation (above sea level)",
+    "elevation (m, 30 m DEM)",
+    "x (SWEREF99 TM)",
+    "x (EPSG:3006)",
+    "direction (azimuth)",
+    "direction (from north)",
+    "direction (0-360°, clockwise)",
+]
+
+
+@pytest.mark.parametrize("quote", ["", '"'])
+@pytest.mark.parametrize("title", NOTES)
+def test_a_note_in_a_title_is_harmless(run, title, quote):
+    noted = [text.replace(title.split()[0], quote + title + quote, 1) for text in (TRAIN, TEST)]
+    assert run(*noted) == run(TRAIN, TEST)
+
+
+@pytest.mark.parametrize(
+    "title", ["x (ft)", "x (1e3 m)", "y (0.1 km)", "elevation (hundreds of feet)", "elevation (m x 10)", "x [×1000]"]
+)
+def test_a_unit_or_scale_is_never_half_applied(run, title):
+    assert run(TRAIN.replace(title.split()[0], title, 1), TEST).refused("train.csv", "unit")
+
+
+@pytest.mark.parametrize(
+    ("title", "shown"),
+    [
+        ("direction (degrees counterclockwise)", lambda bearing: 360 - bearing),
+        ("direction (from east)", lambda bearing: 90 - bearing),
+        ("direction (clockwise from south)", lambda bearing: bearing + 180),
+    ],
+)
+def test_a_stated_sense_and_zero_are_applied(run, example, title, shown):
+    train, test = example[0], example[1][:5]
+    turned = test.assign(direction=shown(test["direction"])).rename(columns={"direction": title})
+    assert run(train, turned) == run(train, test)
 
 
 @pytest.mark.parametrize(("rows", "east"), [(1, 5e5), (20, 5e5), (70, 5e5), (70, 20_000)])

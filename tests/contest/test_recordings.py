@@ -126,3 +126,17 @@ def test_new_recordings_do_not_favour_the_gaps_of_the_training_log():
     train = simulate.simulate(20, 400, 400, steady=True)[0].assign(track=np.arange(400) % 4)
     asked, plain = (solution.learned_map(train, same_log).sites.mass for same_log in (True, False))
     assert np.array_equal(asked, plain)
+
+
+def test_a_name_is_kept_though_its_row_is_left_out(run, walk):
+    train, test = split(0)
+    first = ~train["track"].duplicated()
+    train = train.assign(direction=train["direction"].mask(first))
+    for script in (run, walk):
+        assert script(train.assign(track=train["track"].where(first)), test[:8]) == script(train, test[:8])
+
+
+def test_rows_that_each_have_a_name_of_their_own_are_no_recordings(run, walk, example):
+    train, _, hikes = example
+    for script in (run, walk):
+        assert script(train.assign(track=train.index), hikes[:8]) == script(train, hikes[:8])

@@ -13,7 +13,7 @@ def test_scans_that_err_together_count_less_in_a_walk(indoor):
     train = indoor[0].assign(x=indoor[0]["x"] + 10 * (-1) ** indoor[0]["track"])  # each walk is mislabelled alike
     ground = WalkLocator().fit(train).ground()
     scans = ground.signals(log_of(indoor[1][:1]))
-    assert ground.radio.correlation > 0.2
+    assert ground.radio.tuning.correlation > 0.2
     assert np.ptp(ground.radio.log_likelihood(scans, 8)) < 0.5 * np.ptp(ground.radio.log_likelihood(scans, 1))
 
 
@@ -29,4 +29,4 @@ def test_the_shape_and_weights_are_learned(survey):
     noisy = train.copy()
     noisy[wifi(train).columns] += np.random.default_rng(0).normal(0, 12, wifi(train).shape)
     clear, blurred = locator.ground().radio, WalkLocator().fit(noisy).ground().radio
-    assert blurred.weights[0] < clear.weights[0] and blurred.map.shape != clear.map.shape
+    assert blurred.tuning.weights[0] < clear.tuning.weights[0] and blurred.map.shape != clear.map.shape

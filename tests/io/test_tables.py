@@ -63,7 +63,7 @@ def test_a_wide_blank_table_costs_under_25_bytes_a_cell(tmp_path):
     header = "x,y" + "".join(f",wifi_{i}" for i in range(1000))
     (tmp_path / "wide.csv").write_text(header + ("\n1,2" + ",-50" * 10 + "," * 990) * 2000)
     tracemalloc.start()
-    _, log = read_log(tmp_path / "wide.csv", placed=True)
+    _, log, _ = read_log(tmp_path / "wide.csv")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert log.scans.dbm.nnz == 20_000 and peak < 25 * 2000 * 1000

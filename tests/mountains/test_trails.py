@@ -154,3 +154,10 @@ def test_offsets_serve_in_the_mountains_too(example):
     train, _, hikes = example
     moved = hikes.groupby("track")[["x", "y"]].diff().set_axis(["dx", "dy"], axis=1)
     assert misses(WalkLocator().fit(train), hikes.drop(columns="distance").join(moved)[:80]).mean() < 40
+
+
+def test_an_offset_may_last_or_pass(locator):
+    ground = locator.ground()
+    site = len(ground.sites.bearing) // 2
+    likelihood = ground.likelihood(ground.sites.elevation[site], np.degrees(ground.sites.bearing[site]))[site]
+    assert 0.2 < likelihood[0] / likelihood.max() < 0.5  # a walker's large offset is not ruled out by one call

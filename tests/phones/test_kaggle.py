@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.spatial.transform import Rotation
 
 import simulate_mall
 from walking.phones import folders, kaggle
@@ -105,3 +106,79 @@ def test_cv_on_the_public_samples_layout_holds_out_whole_traces(mall, walk, monk
     result = walk(None, None, "clone", "--cv", "--plot", "cv.png")
     assert sizes == [32] * 5 and not result.err and "40 traces" in result.out
     assert float(re.search(r"site0 +([\d.]+) m", result.out)[1]) < 2 and "100.0% of traces" in result.out
+
+
+def edited(change, paths="test/*.txt"):
+    for path in Path("mall").glob(paths):
+        path.write_text(change(path.read_text()))
+
+
+def on_the_real_clock(text):
+    return re.sub(r"\b0000000(?=\d{6}\b)", "1570000", text)
+
+
+def capital_suffixes():
+    for path in [*Path("mall").glob("**/*.txt")]:
+        path.rename(path.with_suffix(".TXT"))
+
+
+def copied_traces():
+    for path in [*TRAIN.glob("*/*.txt")]:
+        shutil.copy(path, path.with_stem(path.stem + " (1)"))
+
+
+HARMLESS = {
+    "the real clock": lambda: edited(on_the_real_clock),
+    "addresses in capitals": lambda: edited(lambda text: text.replace("bssid", "BSSID")),
+    "last seen is zero": lambda: edited(lambda text: re.sub(r"\t2412\t\d+", "\t2412\t0", text), "**/*.txt"),
+    "capital suffixes": capital_suffixes,
+    "copied traces": copied_traces,
+    "width and height swapped": lambda: edited(
+        lambda text: text.replace("52", "x").replace("76", "52").replace("x", "76"), "**/floor_info.json"
+    ),
+}
+
+
+@pytest.mark.parametrize("change", HARMLESS.values(), ids=HARMLESS)
+def test_odd_but_sound_folders_cost_nothing(mall, change):
+    change()
+    assert errors(mall()).mean() < 0.3
+
+
+def test_copies_of_a_trace_count_once(mall):
+    copied_traces()
+    notes = []
+    assert len(folders.read_site(*folders.find_sites(Path("mall"), None), notes, map, iter).traces) == len(notes) == 40
+
+
+def gyroscope_in_degrees(text):
+    def scaled(match):
+        return match[1] + "\t".join(f"{float(value) * 57.3:.3f}" for value in match[2].split())
+
+    return re.sub(r"(TYPE_GYROSCOPE\t)(\S+\t\S+\t\S+)", scaled, text)
+
+
+def held_sideways(text):
+    def turned(match):
+        axes = np.array(match[2].split(), float)
+        if "ROTATION" not in match[1]:
+            return match[1] + "\t".join(map(str, [axes[1], -axes[0], axes[2]]))
+        pose = Rotation.from_quat([*axes, np.sqrt(abs(1 - axes @ axes))]) * Rotation.from_euler("z", np.pi / 2)
+        return match[1] + "\t".join(map(str, pose.as_quat()[:3] * np.sign(pose.as_quat()[3])))
+
+    return re.sub(r"(TYPE_(?:ACCELEROMETER|GYROSCOPE|ROTATION_VECTOR)\t)(\S+\t\S+\t\S+)", turned, text)
+
+
+@pytest.mark.parametrize("slip", [gyroscope_in_degrees, held_sideways])
+def test_wrong_sensors_cost_no_more_than_none(mall, slip):
+    edited(slip)
+    result = mall()
+    edited(lambda text: re.sub(r".*TYPE_ACCELEROMETER.*\n", "", text))
+    assert errors(result).mean() < 1.1 * errors(mall()).mean() and "set aside" in result.err
+
+
+def test_wifi_that_is_missing_and_traces_that_are_cut_are_noted(mall):
+    edited(lambda text: re.sub(r".*TYPE_WIFI.*\n", "", text), "train/site0/B1/*.txt")
+    TEST.write_text("".join(re.findall(r"^000000000\d{4}\t.*\n", TEST.read_text(), re.MULTILINE)))
+    err = mall().err
+    assert "floor B1 has no Wi-Fi" in err and "F1x20.txt: its records end before" in err

@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from walking.search import answers
+from walking.search import answers, decoder
 from walking.search.decoder import Posterior
 
 
@@ -16,4 +16,10 @@ def test_the_answer_minimises_the_expected_miss_and_its_circle_holds_its_share(s
     grid, away = (np.arange(100) + 1j * np.arange(100)[:, None]).reshape(-1, 1), abs(y + 1j * x - places)
     assert away @ chance < 1.01 * (abs(grid - places) @ chance).min()
     assert floor == np.argmin(abs(np.arange(4)[:, None] - floors) @ chance)
-    assert chance[away < radius - 0.01].sum() <= answers.CIRCLE_SHARE <= chance[away <= radius].sum()
+    assert chance[away < radius - 0.01].sum() <= decoder.CIRCLE_SHARE <= chance[away <= radius].sum()
+
+
+def test_a_hedged_answer_lies_between_the_median_and_the_mean():
+    posterior = Posterior(np.array([0, 10 + 0j]), np.zeros(2), np.array([0.7, 0.3]), 0.01)
+    plain, hedged = answers.summary([posterior, posterior._replace(hedge=0.6)])[:, 1]
+    assert plain < 0.01 and 0.5 < hedged < 3

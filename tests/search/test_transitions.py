@@ -69,3 +69,12 @@ def test_each_hypothesis_turns_the_offsets_by_its_share_of_the_heading_error():
 def test_the_weight_of_a_compass_averages_one():
     way = np.exp(2j * np.pi * np.arange(360) / 360)
     assert towards(way, np.ones(360), 1j).mean() == pytest.approx(1, abs=0.01)
+
+
+def test_on_beaten_trails_a_walker_seldom_keeps_to_a_byway():
+    def carried(**options):
+        uneven = transitions(prior=np.where(GRID.real > 0, 50, 1), **options)
+        return [arrivals(uneven.by_length(np.flatnonzero(at == GRID), 2, True, NO_COMPASS)).sum() for at in (20, -20)]
+
+    assert carried() == pytest.approx([1, 1], abs=0.02)
+    assert carried(beaten=True)[0] > 3 * carried(beaten=True)[1]

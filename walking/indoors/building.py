@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator, Mapping
 from itertools import islice
 
@@ -9,54 +10,81 @@ import numpy as np
 import pandas as pd
 
 import solution
-from solution import FEWEST_TO_JUDGE, Array, InputError, Table, positions_of
+from solution import Array, InputError, Table, positions_of
 from walking.arrays import squares_of
+from walking.indoors.circles import calibrated_share
 from walking.indoors.layout import PLACE_SIZE, Visits, around_places, over_plans
 from walking.indoors.plans import Plan
-from walking.indoors.radio import FAINTEST, Radio
-from walking.indoors.radio_map import Fingerprints, Signals, signals_of
+from walking.indoors.radio import Radio, Tuning, tune
+from walking.indoors.radio_map import FAINTEST, Fingerprints, RadioMap, Signals, signals_of
 from walking.log import PLACE, Log, floors_of, placed, previous_rows, walk_numbers
-from walking.search.decoder import Emission, Walk
-from walking.search.moves import Gait, Moves, learn_gait, stations
+from walking.search.decoder import CIRCLE_SHARE, Emission, Posterior, Walk, decode
+from walking.search.moves import Gait, Moves, learn_gait, offsets_of, stations
 from walking.search.transitions import Transitions
 
 STALE = 0.1  # weight of a strength equal to the last row's: phones repeat cached scans
+SHARED_SCAN = 3  # rows that may share one scan as their nearest; in a longer run it was made at the first
+QUIET_SHARE = 0.01  # levels count from QUIET_MARGIN under the weakest so many of the survey's readings
+QUIET_MARGIN = 4  # dB
 WILD = 0.01  # the least emission, so that a walk outlives a wild scan
 PACES = (1, 3, 9, 27)  # metres between rows, for a walk that does not say
 FEWEST_WALKS = 3  # to hold out walks rather than places
+HEDGE = 0.6  # of a single scan's answer, whose posterior is rough; see geometric_medians
+STANDSTILL = 0.1  # of a usual move: a walk whose moves are mostly shorter hardly moves
+STANDSTILL_EVIDENCE = -5  # log chance of that, where the training walks move; several such walks show a slip
 BATCH_CELLS = 1_000_000  # rows times waypoints worked out at once
 
 
 def guessed_freshness(log: Log, scan: Array, access_point: Array, dbm: Array) -> Array:
-    """For the readings of a table, which does not say how old they are."""
+    """For the readings of a table, which does not say how old they are. A throttled phone repeats whole scans."""
     previous = previous_rows(log.rows)[scan]
     before = np.asarray(log.scans.dbm[previous, access_point]).ravel() if len(dbm) else dbm
-    return np.where((previous >= 0) & (dbm == before), STALE, 1)
+    repeated = (previous >= 0) & (dbm == before)
+    if not repeated.any():
+        return np.ones(len(dbm))
+    has_news = pd.Series(np.bincount(scan, ~repeated, len(log.rows)) > 0)
+    walk = walk_numbers(log.rows)
+    run = has_news.groupby([walk, has_news.groupby(walk).cumsum()]).transform("size")
+    counts = (has_news | (run <= SHARED_SCAN)).to_numpy()
+    return np.where(repeated, STALE, 1) * counts[scan]
 
 
 class Building:
     """The ground for rows with Wi-Fi scans.
 
     A mall comes with the `gait` of its dead reckoning, and with `plans` for any of its floors. Its
-    walks keep to one floor each.
+    walks keep to one floor each. A model for held-out rows comes with the whole one's `tuning`.
     """
 
     place = PLACE
 
-    def __init__(self, train: Log, gait: Gait | None = None, plans: Mapping[int, Plan] | None = None) -> None:
+    def __init__(
+        self,
+        train: Log,
+        gait: Gait | None = None,
+        plans: Mapping[int, Plan] | None = None,
+        tuning: Tuning | None = None,
+    ) -> None:
+        self.train = train
+        self.lone_share: float | None = None  # costs more fits, so found when first needed
         self.access_points = train.scans.access_points
         visits = Visits(positions_of(train.rows), floors_of(train.rows), self.held_out_groups(train.rows))
-        heard = np.flatnonzero(train.scans.heard())
+        self.quiet = float(np.quantile(train.scans.dbm.data, QUIET_SHARE)) - QUIET_MARGIN if train.scans.dbm.nnz else 0
+        signals = self.signals(train)
+        heard = np.flatnonzero(signals.heard())
         row = train.scans.row[heard]
         scans = Visits(train.scans.along(visits.position)[heard], visits.floor[row], pd.factorize(visits.group[row])[0])
         if plans is None:
-            solution.check_metres(visits.position)
-            self.layout = around_places(visits)
+            solution.check_metres(train.rows)
+            self.layout = around_places(visits, all_new=tuning is not None)
         else:
             self.layout = over_plans(visits, scans, plans)
         self.transitions = Transitions(self.layout.waypoints, gait or learn_gait(train.rows), stairs=plans is None)
-        known = Fingerprints(self.signals(train).take(heard), scans.position, scans.floor)
-        self.radio = Radio(known, scans.group, self.layout.gap, *self.layout.spots) if len(heard) else None
+        known = Fingerprints(signals.take(heard), scans.position, scans.floor)
+        self.radio = None
+        if len(heard):
+            tuning = tuning or tune(known, scans.group, self.layout.gap)
+            self.radio = Radio(RadioMap(known, *self.layout.spots, tuning.shape), tuning)
 
     @staticmethod
     def held_out_groups(rows: pd.DataFrame) -> Array:
@@ -74,59 +102,83 @@ class Building:
         else:
             weight = log.scans.freshness.data
         ours = self.access_points.get_indexer(log.scans.access_points)[cells.col]
-        known = ours >= 0
+        known = (ours >= 0) & (weight > 0)
         shape = cells.shape[0], len(self.access_points)
-        return signals_of(cells.row[known], ours[known], cells.data[known], weight[known], shape)
+        return signals_of(cells.row[known], ours[known], cells.data[known] - self.quiet, weight[known], shape)
+
+    def known_readings(self, test: Log) -> Array:
+        """How many of our access points each scan heard."""
+        return (test.scans.dbm != 0) @ test.scans.access_points.isin(self.access_points).astype(int)
 
     def check(self, test: Log) -> None:
-        """Refuse test rows that, as a whole, hold no strengths or name other access points."""
+        """Refuse rows of which the radio map can use next to nothing. One scan alone proves no fault."""
         if "track" not in test.rows and {"dx", "distance"} & set(test.rows):
             raise InputError("no track column; name each row's walk, or remove the moves")
         heard = test.scans.heard() > 0
-        if len(heard) and heard.mean() <= (0.1 if len(heard) >= FEWEST_TO_JUDGE else 0):
-            raise InputError("hardly a row has a Wi-Fi strength; cells must be dBm, between -100 and 0, not percent")
-        strangers = test.scans.access_points.difference(self.access_points)
-        absent = self.access_points.difference(test.scans.access_points)
-        renamed = len(strangers) > len(test.scans.access_points) / 2 and len(absent) > len(self.access_points) / 2
-        if renamed and self.signals(test).weight.nnz < test.scans.dbm.nnz / 2:
-            raise InputError(f"most access points, such as {strangers[0]}, are not in training; name them alike")
+        if len(heard) > 1 and not heard.any():
+            raise InputError("no row has a Wi-Fi strength; cells must be in dBm, such as -60")
+        if heard.sum() > 1 and np.mean(self.known_readings(test)[heard] == 0) >= 0.5:
+            stranger = test.scans.access_points.difference(self.access_points)[0]
+            raise InputError(f"most access points, such as {stranger}, are not in training; name them alike")
+
+    def size_circles(self, test: Log) -> None:
+        """Learn `lone_share`, if the test rows have single scans."""
+
+        def decoded(known: Log, held: Log) -> Iterator[Posterior]:
+            inner = Building(known, tuning=self.radio.tuning if self.radio else None)
+            alone = held._replace(rows=held.rows.drop(columns="track", errors="ignore"))
+            for _, walk in inner.walks(alone, list(np.arange(len(held.rows))[:, None])):
+                yield from decode(walk)
+
+        if self.lone_share is None and (np.bincount(walk_numbers(test.rows)) == 1).any():
+            self.lone_share = calibrated_share(self.train, self.held_out_groups(self.train.rows), decoded)
 
     @staticmethod
     def training_notes(table: Table) -> list[str]:
         return table.note(table.rows.index[~placed(table.rows, PLACE)], "without a position left out")
 
     def reading_notes(self, table: Table, test: Log) -> list[str]:
-        silent = np.diff(self.signals(test).weight.indptr) == 0
-        return table.empty_notes() + table.note(table.rows.index[silent], "without a known access point")
+        known = self.known_readings(test)
+        notes = table.empty_notes() + table.note(table.rows.index[known == 0], "without a known access point")
+        if known.sum() < test.scans.dbm.nnz / 2:
+            unused = 1 - known.sum() / test.scans.dbm.nnz
+            notes.append(f"{table.path}: {unused:.0%} of the strengths are of access points that training lacks")
+        return notes
 
-    def sharing(self, test: Log, moves: Moves, groups: list[Array]) -> tuple[Array, Array]:
-        """For each row: how many scans its walk's moves tie together, and how many rows share its station."""
-        scans = np.bincount(test.scans.row, minlength=len(test.rows))
-        tied = np.ones(len(test.rows))
-        resting = np.ones(len(test.rows), np.float32)
+    def sharing(self, scans: Array, moves: Moves, groups: list[Array]) -> tuple[Array, Array]:
+        """For each row: how many scans its walk's moves tie together, and how many share its station.
+
+        `scans` counts each row's own.
+        """
+        tied = np.ones(len(scans))
+        resting = np.ones(len(scans), np.float32)
         for rows in (rows for rows in groups if len(rows) > 1):
             walk = moves.take(rows)
             tied[rows] = max(1, scans[rows].mean() * (1 + walk.tied_rows()))
             # The scans of a rest share one scan's weight. They keep their own rows: a lift moves no distance.
             station = stations(walk, self.layout.waypoints.grain / 4)[0]
-            resting[rows] = np.bincount(station)[station]
+            resting[rows] = np.maximum(np.bincount(station, scans[rows] > 0), 1)[station]
         return tied, resting
 
-    def emissions(self, test: Log, moves: Moves, groups: list[Array]) -> Iterator[Emission]:
+    def emissions(self, test: Log, moves: Moves, groups: list[Array], on_trial: bool) -> Iterator[Emission]:
         """For the rows of one group after another. Every scan counts for its nearest row, from where it was made."""
         prior = self.layout.waypoints.prior.astype(np.float32)
         signals = self.signals(test)
-        tied, resting = self.sharing(test, moves, groups)
+        usable = np.flatnonzero(signals.heard())
+        signals, made = signals.take(usable), test.scans.take(usable)
+        tied, resting = self.sharing(np.bincount(made.row, minlength=len(test.rows)), moves, groups)
+        if on_trial:  # moves that may be wrong must not weaken the scans that speak against them
+            resting[:] = 1
         path = np.nan_to_num(moves.offset).cumsum()
-        shift = test.scans.along(path) - path[test.scans.row]
-        first_scan = np.searchsorted(test.scans.row, np.arange(len(path) + 1))
+        shift = made.along(path) - path[made.row]
+        first_scan = np.searchsorted(made.row, np.arange(len(path) + 1))
         order = np.concatenate([np.zeros(0, int), *groups])
         for batch in solution.batches(len(order), 1 + BATCH_CELLS // len(prior)):
             rows = order[batch]
             log = np.zeros((len(rows), len(prior)), np.float32)
             scans = np.concatenate([np.arange(*first_scan[row : row + 2]) for row in rows])
             if self.radio is not None and len(scans):
-                fits = self.radio.log_likelihood(signals.take(scans), tied[test.scans.row[scans]])
+                fits = self.radio.log_likelihood(signals.take(scans), tied[made.row[scans]])
                 owners = np.repeat(np.arange(len(rows)), first_scan[rows + 1] - first_scan[rows])
                 for owner, scan, fit in zip(owners, scans, fits, strict=True):
                     log[owner] += fit[self.layout.spot_index.at(shift[scan])] if self.layout.spot_index else fit
@@ -135,10 +187,20 @@ class Building:
             likelihood /= (likelihood * prior).sum(axis=1, keepdims=True)
             yield from map(Emission, (likelihood + WILD)[..., None])
 
-    def walks(self, test: Log, groups: list[Array]) -> Iterator[tuple[Array, Walk]]:
+    def walks(self, test: Log, groups: list[Array], on_trial: bool = False) -> Iterator[tuple[Array, Walk]]:
         """For each group of rows, the station of each row and the walk along those stations."""
         moves = self.transitions.gait.moves(test.rows)
-        emissions = self.emissions(test, moves, groups)
+        emissions = self.emissions(test, moves, groups, on_trial)
+        reported = abs(offsets_of(test.rows))
         for rows in groups:
-            hypotheses = self.transitions.hypotheses(moves.take(rows), PACES)
-            yield np.arange(len(rows)), Walk(self.layout.waypoints, islice(emissions, len(rows)), hypotheses)
+            own = islice(emissions, len(rows))
+            hypotheses = self.transitions.hypotheses(moves.take(rows), PACES, on_trial=on_trial)
+            walk = Walk(self.layout.waypoints, own, hypotheses)
+            if len(rows) == 1:
+                walk = walk._replace(hedge=HEDGE, share=self.lone_share or CIRCLE_SHARE)
+            elif np.mean(reported[rows[1:]] < STANDSTILL * self.transitions.gait.step) > 0.5:
+                walk = walk._replace(rest_evidence=STANDSTILL_EVIDENCE)
+            if on_trial:
+                walk = walk._replace(without_moves=self.transitions.hypotheses(moves.take(rows).blank(), PACES))
+            yield np.arange(len(rows)), walk
+            deque(own, maxlen=0)  # a trial may stop early

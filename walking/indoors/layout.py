@@ -21,6 +21,8 @@ from walking.search.cells import Cells
 from walking.search.decoder import Waypoints
 
 NOVELTY = (0.05, 0.9)  # bounds on the chance of standing where nobody stood before: neither is ever certain
+MARKED_NOVELTY = 0.25  # where a survey scans at each place many times: people come back to marked places
+SCATTERED_NOVELTY = 0.5  # and where it does not
 
 PLACE_SIZE = 0.5  # metres; scans this close give each other away, as repeats do
 STEPS_PER_GAP = 3  # of the grid, in the usual gap between a new place and the known ones
@@ -94,12 +96,19 @@ def grid_around(known: Array, step: float, reach: float) -> tuple[Array, Array]:
     return step * nodes[away < reach], away[away < reach]
 
 
-def around_places(visits: Visits) -> Layout:
-    """The surveyed places, and a grid that thins out away from them as the gaps of held-out rows do."""
+def around_places(visits: Visits, all_new: bool = False) -> Layout:
+    """The surveyed places, and a grid that thins out away from them as the gaps of held-out rows do.
+
+    `all_new` is for locating held-out places, none of which is a surveyed one.
+    """
     gaps = held_out_gaps(visits)
-    # Walks tell how often a walker stands where none stood before. Lone scans cannot.
-    novelty = float(np.mean(gaps > 0)) if (gaps == 0).any() else 0.5
     first = np.unique(squares_of(visits.position, visits.floor, PLACE_SIZE / 10), return_index=True)[1]
+    if (gaps == 0).any():  # walks tell how often a walker stands where none stood before
+        novelty = float(np.mean(gaps > 0))
+    elif len(first) > len(gaps) / 2:
+        novelty = SCATTERED_NOVELTY
+    else:
+        novelty = 1 if all_new else MARKED_NOVELTY
     position, floor, _ = visits.take(first)
     gaps = gaps[first]
     gaps = gaps[(gaps > 0) & np.isfinite(gaps)]

@@ -19,10 +19,19 @@ class Plan(NamedTuple):
     corners: Array
 
 
+def plan_of(corridors: Any) -> Plan:
+    import shapely
+
+    walls = [shapely.get_coordinates(ring) @ [1j, 1] for ring in shapely.get_rings(shapely.get_parts(corridors))]
+    if not walls:
+        raise InputError("no usable floor plan (it has no corridors)")
+    return Plan(corridors, walls, shapely.get_coordinates(corridors.simplify(CORNER_BEND)) @ [1j, 1])
+
+
 def read_plan(folder: Path) -> Plan:
     """The floor's outline less its shops. The outline's bounding box maps onto the floor's width and height."""
     if not (folder / "geojson_map.json").exists():
-        raise InputError(f"{folder}: no usable floor plan (geojson_map.json is missing)")
+        raise InputError("no usable floor plan (geojson_map.json is missing)")
     import shapely  # the `indoor` extra
     from shapely.geometry import shape
 
@@ -37,8 +46,5 @@ def read_plan(folder: Path) -> Plan:
         outline, *shops = shapely.make_valid(shapely.transform(areas, lambda points: (points - low) * scale))
         corridors = outline.difference(shapely.union_all(shops)).buffer(0)
     except (OSError, ValueError, LookupError, TypeError, AttributeError, shapely.errors.ShapelyError) as error:
-        raise InputError(f"{folder}: no usable floor plan ({error})") from None
-    walls = [shapely.get_coordinates(ring) @ [1j, 1] for ring in shapely.get_rings(shapely.get_parts(corridors))]
-    if not walls:
-        raise InputError(f"{folder}: no usable floor plan (it has no corridors)")
-    return Plan(corridors, walls, shapely.get_coordinates(corridors.simplify(CORNER_BEND)) @ [1j, 1])
+        raise InputError(f"no usable floor plan ({error})") from None
+    return plan_of(corridors)

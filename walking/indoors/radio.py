@@ -11,18 +11,19 @@ from scipy.special import softmax
 import solution
 from solution import FOLDS, Array
 from walking.arrays import shared_variance
-from walking.indoors.radio_map import Fingerprints, RadioMap, Shape, Signals
+from walking.indoors.radio_map import FAINTEST, Fingerprints, RadioMap, Shape, Signals
 from walking.search.cells import FLOORS_APART
 
 USUAL_WEIGHTS = np.array([1.0, 0.5, 2.2])  # of the strengths, the hearing and the cosine
-WEIGHT_RIDGE = 10  # the pull towards those, worth about this many scans
+FEW_PLACES_WEIGHTS = USUAL_WEIGHTS * [6, 1, 1]  # a handful of places are told apart by their strengths
+DECIBELS = 16  # the first guess at that part of the shape
+WEIGHT_RIDGE = 40  # the pull towards those, worth about this many scans
 SHAPE_RIDGE = 10  # the same for the usual shape, in places
 USUAL_CORRELATION = 0.3  # of the errors of a walk's scans, if there are no walks to tell
 USUAL_SCANS_A_WALK = 6.0
 TUNING_SCANS = 300  # of a fold: enough to learn seven numbers
 TUNING_SPOTS = 600  # decoys that they are told from
 FEWEST_GROUPS = 10  # to hold some out
-FAINTEST = -60  # log chance; less underflows in single precision
 
 
 def fit_weights(terms: Array, truth: Array) -> tuple[float, Array]:
@@ -97,33 +98,43 @@ def learn_shape(trials: list[Trial], usual: Shape) -> tuple[Shape, Array]:
     return shape, fitted(*shape)[1]
 
 
-class Radio:
-    """The likelihood of scans at the spots of `position` and `floor`.
+class Tuning(NamedTuple):
+    shape: Shape
+    weights: Array
+    correlation: float = USUAL_CORRELATION
+    scans_a_walk: float = USUAL_SCANS_A_WALK
 
-    `group` numbers the known scans that would give each other away. `gap` is the usual distance from a
-    new place to the nearest surveyed one, which sets the scale of the first guess.
+
+def tune(known: Fingerprints, group: Array, gap: float) -> Tuning:
+    """`group` numbers the scans that would give each other away.
+
+    `gap` is the usual distance from a new place to the nearest surveyed one, and scales the first guess.
     """
+    usual = Shape(cell=gap / 3, length=5 * gap, nugget=0.25, decibels=DECIBELS)
+    groups = group.max() + 1
+    if groups < FEWEST_GROUPS:
+        return Tuning(usual, FEW_PLACES_WEIGHTS)
+    trials = trials_of(known, group, gap)
+    shape, weights = learn_shape(trials, usual)
+    if len(np.unique(known.position)) <= 2 * groups:  # the groups are places, not walks
+        return Tuning(shape, weights)
+    correlation = float(np.mean([trial.correlation(shape, weights) for trial in trials]))
+    return Tuning(shape, weights, correlation, scans_a_walk=float(np.mean(np.bincount(group)[group])))
 
-    def __init__(self, known: Fingerprints, group: Array, gap: float, position: Array, floor: Array) -> None:
-        shape = Shape(cell=gap / 3, length=5 * gap, nugget=0.25, decibels=16)
-        self.weights = USUAL_WEIGHTS
-        self.correlation = USUAL_CORRELATION
-        self.scans_a_walk = USUAL_SCANS_A_WALK
-        groups = group.max() + 1
-        if groups >= FEWEST_GROUPS:
-            trials = trials_of(known, group, gap)
-            shape, self.weights = learn_shape(trials, shape)
-            if len(np.unique(known.position)) > 2 * groups:  # the groups are walks, not places
-                self.correlation = float(np.mean([trial.correlation(shape, self.weights) for trial in trials]))
-                self.scans_a_walk = float(np.mean(np.bincount(group)[group]))
-        self.map = RadioMap(known, position, floor, shape)
+
+class Radio(NamedTuple):
+    """The likelihood of scans at the spots of a map."""
+
+    map: RadioMap
+    tuning: Tuning
 
     def log_likelihood(self, signals: Signals, tied: Array | float) -> Array:
         """(scans, spots), for scans that are each one of so many `tied` together by the moves of a walk.
 
         Those share their error, so n of them count as an effective number, n / (1 + correlation * (n - 1)).
         """
-        worth = 1 / (1 + self.correlation * (np.minimum(tied, self.scans_a_walk) - 1))
+        _, weights, correlation, scans_a_walk = self.tuning
+        worth = 1 / (1 + correlation * (np.minimum(tied, scans_a_walk) - 1))
         terms = self.map.terms(signals)
-        terms *= self.weights.astype(np.float32)[:, None, None]
+        terms *= weights.astype(np.float32)[:, None, None]
         return terms.sum(axis=0) * np.reshape(worth, (-1, 1)).astype(np.float32)

@@ -12,29 +12,34 @@ from scipy.spatial import KDTree
 from solution import Array, batches, coordinates
 from walking.arrays import Sparse, group_sums, pooling
 
-QUIET = -97.0  # dBm; strengths count from here, about where a phone stops hearing
-LOUDEST = 80  # dB above that; a stronger signal would drown all others in the cosine
+LOUDEST = 80  # dB above the quiet level; a stronger signal would drown all others in the cosine
 NEIGHBOURS = 16  # surveyed places that predict the signals at a spot
-RARELY_HEARD = 0.01  # chance of hearing an access point that nobody heard there
-USUALLY_HEARD = 0.8  # and one that everybody did
+RARELY_HEARD = 0.025  # chance of hearing an access point that nobody heard there
+USUALLY_HEARD = 0.7  # and one that everybody did
 SELDOM = 0.03  # an access point heard in so small a share of the scans is taken to be weak
 SILENCE = 0.6  # weight of not hearing one; phones differ most in what they miss
-LEAST_VARIANCE = 5.0  # dB^2 that even a perfect map leaves
+LEAST_VARIANCE = 15.0  # dB^2 that even a perfect map leaves
 LEAST_DISTANCE = 0.01  # the same for the cosine distance
-GAIN_DOUBT = 2.0  # access points' worth of belief that a phone reads like the survey's
+SAME_GAIN = 1.0  # prior odds that a phone reads like the survey's
+GAIN_DOUBT = 1.5  # access points' worth of belief that another phone's gain is small
 DOUBT_DISTANCE = 0.7  # what full doubt of the map adds to the cosine distance, so that a match proves less
 DOUBT_CREDIT = 2.0  # and to the log weight, so that a mismatch is excused
+FAINTEST = -60  # log chance; less underflows in single precision
 TILE = 512  # spots that share a list of access points, so that memory does not grow as spots times all of them
 
 
 class Signals(NamedTuple):
     """Scans as the radio map takes them: sparse (scans, access points) matrices with the same cells filled."""
 
-    level: Sparse  # dB above QUIET
+    level: Sparse  # dB above the quiet level, about where the survey's receivers stop hearing
     weight: Sparse  # 1 for a fresh reading, less for one that the phone had cached
 
     def take(self, rows: Array) -> Signals:
         return Signals(self.level[rows], self.weight[rows])
+
+    def heard(self) -> Array:
+        """How many access points each scan has."""
+        return np.diff(self.weight.indptr)
 
     def holding(self, values: Array) -> Sparse:
         """A matrix with those values in the same cells."""
@@ -44,14 +49,14 @@ class Signals(NamedTuple):
         """The weights, the weighted levels, and unit vectors in which the strong access points stand out."""
         weight, level = self.weight.data, self.level.data
         power = weight * np.exp(np.minimum(level, LOUDEST) / decibels)
-        length = np.repeat(np.sqrt(row_sums(self.holding(power**2))), np.diff(self.weight.indptr))
+        length = np.repeat(np.sqrt(row_sums(self.holding(power**2))), self.heard())
         return [self.weight, self.holding(weight * level), self.holding(power / length)]
 
 
-def signals_of(scan: Array, access_point: Array, dbm: Array, weight: Array, shape: tuple[int, int]) -> Signals:
+def signals_of(scan: Array, access_point: Array, level: Array, weight: Array, shape: tuple[int, int]) -> Signals:
     """From readings, at most one for each scan and access point."""
     cells = scan.astype(np.int32), access_point.astype(np.int32)
-    level = np.maximum(dbm - QUIET, 0.1)  # never zero, which a sparse matrix may drop
+    level = np.maximum(level, 0.1)  # never zero, which a sparse matrix may drop
     return Signals(*(csr_array((part.astype(np.float32), cells), shape) for part in (level, weight)))
 
 
@@ -167,8 +172,14 @@ class RadioMap:
             hearing[:, tile.spots] = heard @ tile.hearing + tile.silence
             distance = 1 - unit[:, columns].tocsr() @ tile.unit + DOUBT_DISTANCE * tile.doubt
             cosine[:, tile.spots] = DOUBT_CREDIT * tile.doubt - np.log(np.maximum(distance, LEAST_DISTANCE))
-        # A phone may read every signal high or low, so take out what a common gain explains.
-        misfit += squares - (total - expected_total) ** 2 / (count + GAIN_DOUBT)
+        misfit += squares
         root = np.sqrt(count)
-        strengths = -0.5 * root * np.log(np.maximum(misfit, 0) / count + LEAST_VARIANCE)
+
+        def log_likelihood(misfit: Array) -> Array:
+            return -0.5 * root * np.log(np.maximum(misfit, 0) / count + LEAST_VARIANCE)
+
+        # Sum over the phone being like the survey's, and being one that reads every signal high or low.
+        same_gain = log_likelihood(misfit)
+        other_gain = log_likelihood(misfit - (total - expected_total) ** 2 / (count + GAIN_DOUBT))
+        strengths = other_gain + np.log(1 + SAME_GAIN * np.exp(np.maximum(same_gain - other_gain, FAINTEST)))
         return np.array([strengths, hearing / root, cosine]) * (count > 1)

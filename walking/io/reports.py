@@ -6,18 +6,18 @@ import numpy as np
 import pandas as pd
 
 import solution
-from solution import POSITION, Table, positions_of
-from walking.locator import Ground
-from walking.log import Log, column
+from solution import POSITION, Array, positions_of
 from walking.phones.folders import ID
 from walking.validation import FLOOR_PENALTY, misses
 
 
-def reading_notes(table: Table, log: Log, ground: Ground) -> list[str]:
-    across = np.hypot(*np.ptp(solution.coordinates(ground.transitions.waypoints.position), axis=0))
-    moved = np.fmax(column(table.rows, "distance"), np.hypot(column(table.rows, "dx"), column(table.rows, "dy")))
-    too_long = table.rows.index[ground.transitions.gait.straightness * moved > across]
-    return ground.reading_notes(table, log) + table.note(too_long, "with a move longer than the map (is it in metres?)")
+def set_aside_notes(source: object, answer: pd.DataFrame, walk: Array) -> list[str]:
+    """`walk` names or numbers each row's."""
+    wrong = pd.unique(walk[answer["set_aside"].to_numpy()])
+    if not len(wrong):
+        return []
+    count = f"{len(wrong)} of {len(pd.unique(walk))} walk(s), first {wrong[0]}"
+    return [f"{source}: the moves of {count}, do not fit the readings and were set aside; check their unit and axes"]
 
 
 def truth_report(answer: pd.DataFrame, truth: pd.DataFrame) -> str:

@@ -28,7 +28,10 @@ FRESH = 3  # grains of distance after which a reading counts in full
 REST = 0.02  # odds that a call without a distance is made from where the last one was
 SUREST_REST = 1e6  # keeps the weight of a rest within single precision
 OFFSET_STEPS = np.array([0, 1.5, 3.2, 5.5, 9, 15, 25, 42])  # altimeter offsets either way, in typical spreads
-OFFSET_KEPT = 0.6  # chance that the offset holds from call to call: the weather changes, and so does the map's
+OFFSET_KEPT = 0.97  # chance that the walker's own offset holds from call to call, as the weather changes
+PASSING_OFFSET = 0.35  # chance that a call shows an offset that lasts no longer: that of the map at that place
+NEARBY = 2  # a reading from nearby is spread over about this many times the range of one from the same spot
+REST_CREDIT = 1.5  # the most that a repeated reading speaks for a rest, since a short move repeats it too
 SAME_LOG_DRIFT = np.array([0.96, 0.02, 0.01, 0.005, 0.005, 0])  # the chance of each of DRIFTS, without recordings
 LEAST_MASS = 1e-12
 
@@ -84,7 +87,9 @@ class Trails:
     def __init__(self, train: Log) -> None:
         self.points = solution.training_points(train.rows)
         trails = solution.learned_map(self.points, same_log=False)
-        self.convention = trails.convention
+        self.map = trails
+        if trails.drift is not None:  # as single readings see it, to judge a test file by
+            self.map = trails._replace(sites=solution.drifted(trails.sites, trails.drift))
         drift = SAME_LOG_DRIFT
         if trails.drift is not None:
             drift = (trails.drift + 1 / len(DRIFTS)) / 2  # a walk pays for a rare offset only once, so rule none out
@@ -92,7 +97,7 @@ class Trails:
         sites, grain = few_sites(trails.sites, trails.spacing / CELLS_PER_SPACING)
         mass = sites.mass.sum(axis=1)
         waypoints = Waypoints(sites.position, np.zeros(len(mass), int), mass / mass.sum(), grain)
-        self.transitions = Transitions(waypoints, learn_gait(train.rows))
+        self.transitions = Transitions(waypoints, learn_gait(train.rows), beaten=trails.drift is not None)
         self.sites = sites._replace(mass=(1 - WRONG_WAY) * sites.mass / mass[:, None] + WRONG_WAY / 2)
 
         # Tables for `likelihood`: by waypoint and offset, and by rounded bearing and waypoint.
@@ -118,7 +123,10 @@ class Trails:
             raise InputError("expected columns elevation and direction, as in the training rows")
         if "track" not in test.rows:
             raise InputError("no track column; name each row's walk (for single readings, use solution.py)")
-        solution.check_fit(self.points[READING].to_numpy(), test.rows[READING].to_numpy(float), self.noise)
+        solution.check_fit(self.map, self.points, test.rows)
+
+    def size_circles(self, test: Log) -> None:
+        """On trails one share serves all walks."""
 
     @staticmethod
     def training_notes(table: Table) -> list[str]:
@@ -133,20 +141,34 @@ class Trails:
         if np.isnan(elevation):
             return bearing * np.ones_like(self.precision)
         surprise = np.minimum(((np.float32(elevation) - self.shown) * self.precision) ** 2, 80)  # no underflow
-        return np.exp(-0.5 * surprise) * self.precision * bearing
+        lasting = np.exp(-0.5 * surprise) * self.precision
+        passing = lasting @ self.offset_chances.astype(np.float32)
+        return (lasting + (PASSING_OFFSET / (1 - PASSING_OFFSET) * passing)[:, None]) * ((1 - PASSING_OFFSET) * bearing)
 
-    def rests(self, readings: Array) -> tuple[Array, Array]:
-        """Each reading's density if made where the last was, on the scale of `likelihood`; and the odds of that."""
-        climb, turn = np.diff(readings, axis=0).T
+    def repeating(self, earlier: Array, later: Array) -> tuple[Array, Array]:
+        """The density of each later reading if made where the earlier was, on the scale of `likelihood`.
+
+        Also how well it repeats that one, from 0 to 1.
+        """
+        climb, turn = (later - earlier).T
         spread = np.sqrt(2) * self.own_spread  # a difference has the noise of both readings
         elevation = np.exp(-0.5 * np.minimum((climb / spread) ** 2, 100))
         cosine = np.cos(np.radians(turn))
         bearing = solution.compass_likelihood(cosine, np.array(self.own_concentration / 2)) * (cosine > 0)
         density = np.nan_to_num(elevation / spread, nan=1) * np.nan_to_num(bearing, nan=0.5)
-        # Rests come in runs, so one is likely beside another reading that repeats.
-        bearing_peak = np.sqrt(np.pi * self.own_concentration)
-        repeats = np.r_[0, 0, np.nan_to_num(elevation * bearing / bearing_peak), 0]
+        return density, np.nan_to_num(elevation * bearing / np.sqrt(np.pi * self.own_concentration))
+
+    def rests(self, readings: Array) -> tuple[Array, Array]:
+        """Each reading's density if made where the last was, and the odds of that."""
+        density, repeats = self.repeating(readings[:-1], readings[1:])
+        repeats = np.r_[0, 0, repeats, 0]  # rests come in runs, so one is likely beside another reading that repeats
         return np.r_[0, density], REST + np.maximum(repeats[:-2], repeats[2:]) ** 2
+
+    def rest_evidence(self, readings: Array, station: Array) -> float:
+        """How well the later rows of each station repeat its first, as a log ratio to chance."""
+        resting = np.flatnonzero(np.diff(station) == 0) + 1
+        at_rest = self.repeating(readings[np.searchsorted(station, station[resting])], readings[resting])[0]
+        return float(np.log(np.clip(at_rest * NEARBY * self.own_spread, WILD, REST_CREDIT)).sum())
 
     def emissions(self, readings: Array, distance: Array) -> Iterator[Emission]:
         waypoints = self.transitions.waypoints
@@ -162,13 +184,13 @@ class Trails:
                 fresh = float(distance[row]) / (FRESH * waypoints.grain)
                 yield Emission(ratio**fresh if row and fresh < 1 else ratio)
 
-    def walks(self, test: Log, groups: list[Array]) -> Iterator[tuple[Array, Walk]]:
+    def walks(self, test: Log, groups: list[Array], on_trial: bool = False) -> Iterator[tuple[Array, Walk]]:
         """For each group of rows, the station of each row and the walk along those stations."""
-        readings = test.rows[READING].to_numpy(float, copy=True)
+        readings = solution.readings_of(test.rows)
         readings[solution.off_the_map(self.points["elevation"].to_numpy(), readings[:, 0], self.noise), 0] = np.nan
         waypoints = self.transitions.waypoints
         all_moves = self.transitions.gait.moves(test.rows)
-        sign, zero = self.convention
+        sign, zero = self.map.convention
         for rows in groups:
             station, moves = stations(all_moves.take(rows), waypoints.grain)
             fullest = np.lexsort([np.isnan(readings[rows]).sum(axis=1), station])  # a rest counts as one reading
@@ -176,4 +198,8 @@ class Trails:
             facing = np.exp(1j * (sign * np.radians(seen[:, 1]) + zero))
             hypotheses = self.transitions.hypotheses(moves, PACES, facing)
             emissions = self.emissions(seen, moves.distance)
-            yield station, Walk(waypoints, emissions, hypotheses, self.offset_chances, OFFSET_KEPT)
+            walk = Walk(waypoints, emissions, hypotheses, self.offset_chances, OFFSET_KEPT)
+            walk = walk._replace(rest_evidence=self.rest_evidence(readings[rows], station))
+            if on_trial:
+                walk = walk._replace(without_moves=self.transitions.hypotheses(moves.blank(), PACES, facing))
+            yield station, walk

@@ -18,6 +18,7 @@ WEAKEST = -120  # dBm; no phone hears less
 FRESH_FOR = 3.0  # seconds that a scan's own sweep takes; an older reading was made somewhere else
 FADES_IN = 8.0  # seconds in which a reading's weight then falls by a factor of e
 FADED = 0.02  # a reading with less weight is dropped
+SILENT_FOR = 10.0  # seconds without a record at a trace's end that show it to be cut
 STANDING_EFFORT = 1e-3  # a second, so that time still orders the moments of a rest
 
 
@@ -27,11 +28,24 @@ class TraceFeatures(NamedTuple):
     motion: Motion | None
     scan_times: Array
     readings: pd.DataFrame  # scan, access_point, dbm, freshness
+    start: float
+
+    def asked_at(self, times: Array) -> TraceFeatures:
+        """With rows at those times, which may be on the trace's clock or count from its start."""
+        from_start = abs(times[0]) < abs(times[0] - self.start)
+        return self._replace(times=times + self.start * from_start)
+
+    def is_cut(self) -> bool:
+        """Whether its records end well before its rows do."""
+        end = max(self.scan_times.max(initial=-np.inf), self.motion.time[-1] if self.motion else -np.inf)
+        return bool(-np.inf < end < self.times[-1] - SILENT_FOR)
 
 
 def features_of(trace: Trace) -> TraceFeatures:
     """Cached readings are dropped, and the rest weighted by age. Only differences of the last-seen clock are used."""
-    wifi = trace.wifi.drop_duplicates(["access_point", "seen"]).drop_duplicates(["access_point", "time"])
+    code, addresses = pd.factorize(trace.wifi["access_point"])
+    wifi = trace.wifi.assign(access_point=np.array([address.lower() for address in addresses], object)[code])
+    wifi = wifi.drop_duplicates(["access_point", "seen"]).drop_duplicates(["access_point", "time"])
     wifi = wifi[(wifi["dbm"] < 0) & (wifi["dbm"] > WEAKEST)]
     times, scan = np.unique(wifi["time"].to_numpy(), return_inverse=True)
     age = (wifi["time"] - wifi["seen"]).to_numpy()
@@ -53,6 +67,7 @@ def features_of(trace: Trace) -> TraceFeatures:
         motion=motion_of(trace.sensors),
         scan_times=times - mean_age,
         readings=readings[freshness > FADED],
+        start=trace.start,
     )
 
 

@@ -13,6 +13,7 @@ import pandas as pd
 
 import solution
 from solution import FEWEST_TO_JUDGE, InputError, Progress
+from walking.indoors.fitting import fitted
 from walking.indoors.plans import Plan, read_plan
 from walking.log import PLACE
 from walking.phones.features import TraceFeatures, features_of
@@ -41,7 +42,17 @@ def level_of(floor: str) -> int | None:
 
 
 def traces_in(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.glob("*.txt") if not path.name.startswith("."))
+    return sorted(path for path in folder.glob("*.[tT][xX][tT]") if not path.name.startswith("."))
+
+
+def find_tests(folder: Path, names: Iterable[str]) -> dict[str, Path]:
+    """The file of each. One that is missing or oversized is refused before any is read."""
+    found = {path.stem: path for path in traces_in(folder / "test")}
+    if missing := [name for name in names if name not in found]:
+        path = folder / "test" / f"{missing[0]}.txt"
+        raise InputError(f"{path}: the submission needs this trace ({len(missing)} missing in all); add it")
+    check_sizes(found[name] for name in names)
+    return found
 
 
 def site_at(folder: Path, plans: Path) -> Site:
@@ -124,27 +135,52 @@ class Training(NamedTuple):
     plans: dict[int, Plan]
 
 
+def sound_traces(levels: dict[Path, int], read: list[TraceFeatures], notes: list[str]) -> list[Surveyed]:
+    """Each once, and without those that are damaged."""
+    traces: dict[bytes, Surveyed] = {}
+    for path, trace, astray in zip(levels, read, garbled(read), strict=True):
+        if astray or not len(trace.times) or not (trace.motion or len(trace.scan_times)):
+            notes.append(f"{path}: damaged, with no readings or no sound waypoints; left out")
+        elif (key := trace.times.tobytes() + trace.positions.tobytes()) in traces:
+            notes.append(f"{path}: the same walk as {traces[key].name}; counted once")
+        else:
+            traces[key] = Surveyed(path.stem, levels[path], trace)
+    return list(traces.values())
+
+
+def floor_plan(folder: Path, traces: list[TraceFeatures], notes: list[str]) -> Plan | None:
+    try:
+        plan, change = fitted(read_plan(folder), np.concatenate([trace.positions for trace in traces]))
+    except InputError as fault:
+        notes.append(f"{folder}: {fault}; waypoints are generated around the known ones")
+        return None
+    if change:
+        notes.append(f"{folder}: {change}")
+    return plan
+
+
 def read_site(site: Site, notes: list[str], spread: Mapper, progress: Progress) -> Training:
-    """The site's traces and plans. What has to be left out is added to `notes`."""
+    """The site's traces and plans. What has to be left out or mended is added to `notes`."""
     levels: dict[Path, int] = {}
-    plans: dict[int, Plan] = {}
+    floors: dict[int, str] = {}
     for floor, paths in site.traces.items():
         level = level_of(floor)
         if level is None:
             notes.append(f"{site.name}: floor {floor} has no number; its {len(paths)} trace(s) left out")
-        elif paths:
-            levels |= dict.fromkeys(paths, level)
-            try:
-                plans[level] = read_plan(site.plans / floor)
-            except InputError as fault:
-                notes.append(f"{fault}; waypoints are generated around the known ones")
-    read = [trace for _, trace in zip(progress(list(levels)), spread(read_features, levels), strict=True)]
-    traces = []
-    for path, trace, astray in zip(levels, read, garbled(read), strict=True):
-        if len(trace.times) and (trace.motion or len(trace.scan_times)) and not astray:
-            traces.append(Surveyed(path.stem, levels[path], trace))
+        elif not paths:
+            notes.append(f"{site.name}: floor {floor} has no traces named *.txt, so no answer lies on it")
         else:
-            notes.append(f"{path}: damaged, with no readings or no sound waypoints; left out")
+            levels |= dict.fromkeys(paths, level)
+            floors[level] = floor
+    read = [trace for _, trace in zip(progress(list(levels)), spread(read_features, levels), strict=True)]
+    traces = sound_traces(levels, read, notes)
     if not traces:
         raise InputError(f"site {site.name}: none of its training traces can be read; check the files")
+    plans = {}
+    for level, floor in floors.items():
+        here = [trace.features for trace in traces if trace.floor == level]
+        if not any(len(trace.scan_times) for trace in here):
+            notes.append(f"{site.name}: floor {floor} has no Wi-Fi in its training traces, so walks on it may be lost")
+        if here and (plan := floor_plan(site.plans / floor, here, notes)):
+            plans[level] = plan
     return Training(traces, plans)

@@ -11,7 +11,7 @@ import pandas as pd
 
 import solution
 from solution import FOLDS, Array, InputError, Progress, positions_of
-from walking.phones.folders import Mapper, Training, check_sizes, find_sites, read_features, read_ids, read_site
+from walking.phones.folders import Mapper, Training, find_sites, find_tests, read_features, read_ids, read_site
 from walking.phones.sites import SiteModel
 from walking.search.moves import offsets_of
 from walking.validation import misses
@@ -26,29 +26,33 @@ class Located(NamedTuple):
     walls: Walls
 
 
-def locate_site(folder: Path, ids: pd.DataFrame, training: Training, notes: list[str], spread: Mapper) -> pd.DataFrame:
+def locate_site(
+    files: dict[str, Path], ids: pd.DataFrame, training: Training, notes: list[str], spread: Mapper
+) -> pd.DataFrame:
     ids = ids.sort_values(["path", "time"], kind="stable")
-    times = {folder / "test" / f"{name}.txt": rows["time"].to_numpy() for name, rows in ids.groupby("path")}
+    times = {files[str(name)]: rows["time"].to_numpy() for name, rows in ids.groupby("path")}
     read = spread(read_features, times)  # goes on while the model is fitted
     model = SiteModel(*training)
-    traces = [trace._replace(times=at) for trace, at in zip(read, times.values(), strict=True)]
+    traces = [trace.asked_at(at) for trace, at in zip(read, times.values(), strict=True)]
     for path, trace in zip(times, traces, strict=True):
-        if lacks := [what for what, has in (("Wi-Fi", len(trace.scan_times)), ("sensors", trace.motion)) if not has]:
+        heard = trace.readings["access_point"].cat.categories.isin(model.building.access_points).any()
+        if lacks := [
+            what for what, has in (("Wi-Fi that training knows", heard), ("sensors", trace.motion)) if not has
+        ]:
             notes.append(f"{path}: no {' or '.join(lacks)}; answered from the rest")
+        if trace.is_cut():
+            notes.append(f"{path}: its records end before its last rows, which are guesses; was the file cut short?")
     return ids.join(model.locate(model.log_of(traces)).set_axis(ids.index))
 
 
 def submission(folder: Path, ids: pd.DataFrame, notes: list[str], spread: Mapper, progress: Progress) -> Located:
     """An answer for each id, in their order. One site at a time is in memory."""
-    tests = [folder / "test" / f"{name}.txt" for name in ids["path"].unique()]
-    if missing := [path for path in tests if not path.is_file()]:
-        raise InputError(f"{missing[0]}: the submission needs this trace ({len(missing)} missing in all); add it")
-    check_sizes(tests)
-    parts = [ids[:0].assign(x=0.0, y=0.0, floor=0, radius=0.0)]
+    files = find_tests(folder, ids["path"].unique())
+    parts = [ids[:0].assign(x=0.0, y=0.0, floor=0, radius=0.0, set_aside=False)]
     walls = Walls()
     for site in progress(find_sites(folder, ids["site"].unique())):
         training = read_site(site, notes, spread, progress)
-        parts.append(locate_site(folder, ids[ids["site"] == site.name], training, notes, spread))
+        parts.append(locate_site(files, ids[ids["site"] == site.name], training, notes, spread))
         walls |= {(site.name, level): plan.walls for level, plan in training.plans.items()}
     return Located(pd.concat(parts).sort_index(), walls)
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ SENSORS = ["ACCELEROMETER", "GYROSCOPE", "ROTATION_VECTOR"]
 KINDS = [*SENSORS, "WAYPOINT", "WIFI"]
 LATEST = 1e10  # seconds; a time beyond this is two numbers run together
 LARGEST = 1e9  # and so is a value beyond this
+START = re.compile(rb"startTime[:\t](\d{1,13})")
 
 # The fields of a line that are used, counting from 0.
 TIME = 0
@@ -35,6 +37,7 @@ class Trace(NamedTuple):
     waypoints: Array  # (rows, 3): time, x, y
     sensors: dict[str, Array]  # (rows, 4): time and three axes
     wifi: pd.DataFrame  # time, access_point, dbm, seen (on a clock of its own)
+    start: float  # what the clock showed when the recording began
 
 
 def begins_with(text: Array, starts: Array, word: bytes) -> Array:
@@ -102,11 +105,13 @@ def parse_trace(raw: bytes) -> Trace:
     rows = parsed(text[np.repeat(is_plain, lengths)], [TIME, *AXES]).to_numpy()
     kind = kind[is_plain]
     scans = parsed(text[np.repeat(is_wifi, lengths)], [TIME, DBM, LAST_SEEN], texts=(ADDRESS,))
-    wifi = pd.DataFrame(
-        {"time": scans[TIME] / 1000, "access_point": scans[ADDRESS], "dbm": scans[DBM], "seen": scans[LAST_SEEN] / 1000}
-    )
+    wifi = pd.DataFrame({"time": scans[TIME] / 1000, "access_point": scans[ADDRESS], "dbm": scans[DBM]})
+    # A last-seen clock that is missing or stands still says nothing, so the readings count as fresh.
+    wifi["seen"] = scans[LAST_SEEN] / 1000 if scans[LAST_SEEN].nunique() > 1 else wifi["time"]
+    start = START.search(raw, 0, 1000)
     return Trace(
         waypoints=in_order(rows[kind == KINDS.index("WAYPOINT"), :3]),
         sensors={name: in_order(rows[kind == index]) for index, name in enumerate(SENSORS)},
         wifi=wifi[(wifi["time"] < LATEST) & (wifi["seen"] < LATEST)].dropna().sort_values("time", kind="stable"),
+        start=int(start[1]) / 1000 if start else float(np.fmin.reduce(rows[:, 0], initial=1000 * LATEST)) / 1000,
     )

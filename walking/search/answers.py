@@ -11,11 +11,10 @@ import pandas as pd
 from solution import Array
 from walking.search.decoder import Posterior
 
-CIRCLE_SHARE = 0.95  # of the posterior; a model is never quite right, and this holds nine walkers in ten
 BATCH = 64  # rows summarised at once, as one long array of runs
 
 
-def quantiles(values: Array, chance: Array, counts: Array, share: float) -> Array:
+def quantiles(values: Array, chance: Array, counts: Array, share: Array | float) -> Array:
     """A weighted quantile for each run of `counts` values, whose chances sum to one."""
     run = np.repeat(np.arange(len(counts)), counts)
     order = np.lexsort([values, run])
@@ -23,16 +22,19 @@ def quantiles(values: Array, chance: Array, counts: Array, share: float) -> Arra
     return values[order[np.searchsorted(held, np.arange(len(counts)) + share)]]
 
 
-def geometric_medians(place: Array, chance: Array, counts: Array) -> Array:
+def geometric_medians(place: Array, chance: Array, counts: Array, hedge: Array) -> Array:
     """For each run of `counts` places, the point with the least expected distance.
 
     Weiszfeld's iteration: take a weighted mean, then divide each weight by its distance from that.
+    Places within `hedge` times the expected miss pull as in a mean, which allows for a rough posterior.
     """
     first = counts.cumsum() - counts
     pull = chance
     for _ in range(40):
         centre = np.add.reduceat(pull * place, first) / np.add.reduceat(pull, first)
-        pull = chance / (abs(place - np.repeat(centre, counts)) + 1e-3)  # a millimetre keeps it finite
+        away = abs(place - np.repeat(centre, counts))
+        blur = hedge * np.add.reduceat(chance * away, first) + 1e-3  # a millimetre keeps the pull finite
+        pull = chance / np.hypot(away, np.repeat(blur, counts))
     return centre
 
 
@@ -42,8 +44,8 @@ def summary(rows: list[Posterior]) -> Array:
     place = np.concatenate([row.position for row in rows])
     floor = np.concatenate([row.floor for row in rows])
     chance = np.concatenate([row.chance / row.chance.sum(dtype=float) for row in rows])
-    centre = geometric_medians(place, chance, counts)
-    radius = quantiles(abs(place - np.repeat(centre, counts)), chance, counts, CIRCLE_SHARE)
+    centre = geometric_medians(place, chance, counts, np.array([row.hedge for row in rows]))
+    radius = quantiles(abs(place - np.repeat(centre, counts)), chance, counts, np.array([row.share for row in rows]))
     radius = np.hypot(radius, [row.grain for row in rows])
     return np.c_[centre.imag, centre.real, quantiles(floor, chance, counts, 0.5), radius]
 

@@ -7,7 +7,7 @@ posterior. Each hypothesis has its own passes, and is weighed by how well it pre
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +22,7 @@ HOPELESS = 0.01  # a hypothesis this much less likely than the best is dropped
 NEGLIGIBLE = 1e-4  # of the likeliest waypoint's chance; less cannot move an answer
 WINDOW = 96  # rows kept in memory
 LAG = 32  # later rows that every answer sees at least
+CIRCLE_SHARE = 0.95  # of the posterior; a model is never quite right, and this holds nine walkers in ten
 
 Transition = Sequence[Sparse]  # matrices that, applied in turn, carry the belief of a beam to all waypoints
 
@@ -54,6 +55,17 @@ class Walk(NamedTuple):
     hypotheses: list[Hypothesis]
     biases: Array = np.ones(1)  # their prior
     bias_kept: float = 1.0  # chance that a row has the last row's bias, not one drawn anew
+    hedge: float = 0.0  # this and the next are handed on to each Posterior
+    share: float = CIRCLE_SHARE
+    without_moves: Sequence[Hypothesis] = ()  # for a walk on trial: the hypotheses if its moves are wrong
+    rest_evidence: float = 0.0  # log weight of the moves that are as good as none, which no transition can judge
+
+
+class Fit(NamedTuple):
+    """How well a walk's rows were predicted, in logarithms."""
+
+    log_evidence: float  # against rows from random waypoints
+    information: float  # about what that would be if each waypoint after the first had been foreseen exactly
 
 
 class Step(NamedTuple):
@@ -74,6 +86,8 @@ class Posterior(NamedTuple):
     floor: Array
     chance: Array
     grain: float
+    hedge: float = 0.0  # see geometric_medians
+    share: float = CIRCLE_SHARE  # that its circle is to hold
 
 
 def beam_of(belief: Array) -> Array:
@@ -142,8 +156,9 @@ class ForwardBackward:
         return (onward + jumping) @ self.bias_change.T + resting
 
 
-def blended(passes: list[ForwardBackward], waypoints: Waypoints, rows: int) -> Iterator[Posterior]:
+def blended(passes: list[ForwardBackward], walk: Walk, rows: int) -> Iterator[Posterior]:
     """The first `rows` stored steps, with each hypothesis weighted by how well it explains the walk."""
+    position, floor, _, grain = walk.waypoints
     log_chances = np.array([one.log_chance for one in passes])
     weights = np.exp(log_chances - log_chances.max())
     chances = [one.backward() for one in passes]
@@ -153,19 +168,33 @@ def blended(passes: list[ForwardBackward], waypoints: Waypoints, rows: int) -> I
         keep = chance > NEGLIGIBLE * chance.max()
         index = index[keep]
         chance = chance[keep] / chance[keep].sum()
-        yield Posterior(waypoints.position[index], waypoints.floor[index], chance, waypoints.grain)
+        yield Posterior(position[index], floor[index], chance, grain, walk.hedge, walk.share)
 
 
-def decode(walk: Walk) -> Iterator[Posterior]:
-    """Each row's posterior. Time is linear in rows, and memory is bounded by WINDOW."""
+def advanced(passes: list[ForwardBackward], row: int, emission: Emission) -> list[ForwardBackward]:
+    """Those that are not hopeless after one more row."""
+    for one in passes:
+        one.forward(row, emission)
+    least = max(one.log_chance for one in passes) + np.log(HOPELESS)
+    return [one for one in passes if one.log_chance >= least]
+
+
+def log_evidence(passes: list[ForwardBackward], hypotheses: Sequence[Hypothesis]) -> float:
+    total = np.logaddexp.reduce([one.log_chance for one in passes])
+    return float(total - np.log(sum(hypothesis.prior for hypothesis in hypotheses)))
+
+
+def decode(walk: Walk) -> Generator[Posterior, None, Fit]:
+    """Each row's posterior, and in the end the walk's fit. Time is linear in rows, and memory is bounded by WINDOW."""
     passes = [ForwardBackward(walk, hypothesis) for hypothesis in walk.hypotheses]
+    information = 0.0
     for row, emission in enumerate(walk.emissions):
-        for one in passes:
-            one.forward(row, emission)
-        least = max(one.log_chance for one in passes) + np.log(HOPELESS)
-        passes = [one for one in passes if one.log_chance >= least]
+        passes = advanced(passes, row, emission)
+        if row:
+            information += np.log(passes[0].prior @ emission.likelihood**2 @ passes[0].biases)
         if len(passes[0].steps) == WINDOW:
-            yield from blended(passes, walk.waypoints, WINDOW - LAG)
+            yield from blended(passes, walk, WINDOW - LAG)
             for one in passes:
                 del one.steps[:-LAG]
-    yield from blended(passes, walk.waypoints, len(passes[0].steps))
+    yield from blended(passes, walk, len(passes[0].steps))
+    return Fit(log_evidence(passes, walk.hypotheses) + min(walk.rest_evidence, 0), float(information))

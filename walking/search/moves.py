@@ -12,6 +12,7 @@ from solution import FEWEST_TO_JUDGE, Array, positions_of
 from walking.arrays import group_sums, robust_fit, shared_variance
 from walking.log import column, previous_rows, walk_numbers
 
+MOVE = ["dx", "dy", "along", "across", "distance"]  # the columns that tell of one
 SKEW = 1.2  # counted steps err less than headings do, so an offset is surer along its way than across
 WILDEST_TURN = 0.6  # radians; a larger error of heading is a mistake, not a bias
 PEAK_WIDTH = 1.45  # the median miss over the width of the peak, for errors in a plane with heavy tails
@@ -31,6 +32,9 @@ class Moves(NamedTuple):
 
     def unmeasured(self) -> Array:
         return np.isnan(self.offset) & np.isnan(self.distance)
+
+    def blank(self) -> Moves:
+        return Moves(*(field * np.nan for field in self))
 
     def tied_rows(self) -> float:
         """How many rows the moves tie to the walk's first: an offset ties one, and a distance half of one."""

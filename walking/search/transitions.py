@@ -25,11 +25,14 @@ from walking.search.moves import Gait, Moves
 CELLS_PER_MOVE = 7  # waypoints are pooled this finely for a measured distance, and half as finely for a pace
 OFFSET_FREEDOM = 8  # of Student's t for the error of an offset: somewhat heavier tails than a Gaussian's
 OFFSET_REACH = 5  # standard deviations, beyond which those tails are cut
+SHORT = 2  # standard deviations, under which an offset may be none at all
 DISTANCE_NOISE = 0.13  # of a reported distance against the straight line, as a share of it
 DISTANCE_FREEDOM = 5  # trails bend, so its tails are heavier still
 SHORTCUT = 0.015  # weight of ending well short of the distance walked: a loop or a U-turn
 PACE_NOISE = 0.55  # standard deviation of the logarithm of a move that nobody measured
 DEAD_END = 0.1  # of a cell's prior: with less than this within reach, a walker is unlikely to have been there
+BYWAY = 3  # the same where recordings show which trails are used, in that cell's prior and in a usual cell's
+BYWAY_RETURN = 1.6  # a usual walker then has this much less than all, and gets it back
 
 BACKWARD = 0.02  # weight of a move that goes against a compass reading
 HALF_SHARPNESS = 3  # how quickly the weight falls from the half ahead of the compass to the half behind
@@ -38,7 +41,7 @@ CONE_WEIGHT = 3.5  # at its peak, beside 2 for the half ahead
 CONE_MEAN = 0.5  # that cone's average over all ways: CONE_WEIGHT / sqrt(2 pi CONE_CONCENTRATION)
 
 COMPASS_LEADS = 0.8  # prior chance that a walker's compass shows the way of travel, not just the trail's line
-JUMP = 1e-5  # chance that a move is wrong, or crosses a gap in the map
+JUMP = 1e-5  # chance that a single move is wrong, or crosses a gap in the map
 BREAK = 0.2  # chance that a walk's one unmeasured move is a long break; each of many is far less likely to be
 UNRELATED = 0.1  # prior weight of a walk without measured moves being no walk, against that of one pace
 HEADING_ERRORS = np.array([-1.2, 0, 1.2])  # three equal guesses with the mean and variance of a normal law
@@ -55,12 +58,17 @@ def towards(way: Array, apart: Array, compass: complex) -> Array | float:
 
 
 class Transitions:
-    """Makes the transitions over one set of waypoints. With `stairs`, a move may change floor."""
+    """Makes the transitions over one set of waypoints.
 
-    def __init__(self, waypoints: Waypoints, gait: Gait, stairs: bool = True) -> None:
+    With `stairs`, a move may change floor. With `beaten`, the prior comes from repeated recordings, and a
+    walker is likelier to keep to the trails that many of them took.
+    """
+
+    def __init__(self, waypoints: Waypoints, gait: Gait, stairs: bool = True, beaten: bool = False) -> None:
         self.waypoints = waypoints
         self.gait = gait
         self.stairs = stairs
+        self.beaten = beaten
         self.levels: dict[int, Cells] = {}
         self.densities: dict[Cells, Array] = {}
 
@@ -82,7 +90,9 @@ class Transitions:
             self.densities[cells] = (np.bincount(pairs["i"], mass, len(cells.prior)) / width**2).astype(np.float32)
         return self.densities[cells]
 
-    def by_offset(self, beam: Array, offset: complex, along: float, across: float) -> Transition:
+    def by_offset(
+        self, beam: Array, offset: complex, along: float, across: float, on_trial: bool = False
+    ) -> Transition:
         """Student's t around the reported offset, favouring waypoints that are likely for their area."""
         cells = self.cells(min(along, across) / 2)
         blur = cells.size / 3  # about the standard deviation within a cell
@@ -92,6 +102,8 @@ class Transitions:
         square = (miss.real / along) ** 2 + (miss.imag / across) ** 2
         chance = reach.prior / (1 + square / OFFSET_FREEDOM) ** (OFFSET_FREEDOM / 2 + 1)
         chance /= along * across * self.density_around(cells)[reach.cell][reach.source]
+        if on_trial and abs(offset) < SHORT * along:  # to land on the waypoint just left proves nothing
+            chance /= np.maximum(np.bincount(reach.source, chance), 1).astype(np.float32)[reach.source]
         return cells.transition(reach, chance)
 
     def by_length(self, beam: Array, length: float, measured: bool, facing: Array) -> Transition:
@@ -109,14 +121,20 @@ class Transitions:
             surprise = np.minimum((np.log(ratio) / PACE_NOISE) ** 2, 50)  # more would underflow, slowly
             chance = reach.prior * np.exp(-0.5 * surprise) / ratio  # log-normal
         chance *= towards(reach.way, apart, facing[0])
-        total = np.bincount(reach.source, chance, len(reach.cell)) + DEAD_END * cells.prior[reach.cell]
+        total = np.bincount(reach.source, chance, len(reach.cell))
+        if self.beaten:
+            total = (total + BYWAY * (cells.prior[reach.cell] + 1 / len(cells.prior))) / BYWAY_RETURN
+        else:
+            total = total + DEAD_END * cells.prior[reach.cell]
         # The compass on arrival is evidence, so it comes after the chances are made to sum to one.
         return cells.transition(reach, chance * towards(reach.way, apart, facing[1]) / total[reach.source])
 
     def nowhere(self, row: int, beam: Array) -> Transition:
         return [coo_array((len(self.waypoints.prior), len(beam)), dtype=np.float32)]
 
-    def hypotheses(self, moves: Moves, paces: Sequence[float], facing: Array | None = None) -> list[Hypothesis]:
+    def hypotheses(
+        self, moves: Moves, paces: Sequence[float], facing: Array | None = None, on_trial: bool = False
+    ) -> list[Hypothesis]:
         """One for each pace, each error of the headings and each meaning of the compass, where these matter."""
         rows = len(moves.offset)
         unmeasured = moves.unmeasured()
@@ -127,7 +145,8 @@ class Transitions:
 
         def transition(pace: float, turn: float, compass: Array, row: int, beam: Array) -> Transition:
             if has_offset[row]:
-                return self.by_offset(beam, moves.offset[row] * np.exp(1j * turn), moves.along[row], across[row])
+                turned = moves.offset[row] * np.exp(1j * turn)
+                return self.by_offset(beam, turned, moves.along[row], across[row], on_trial)
             length = pace if unmeasured[row] else float(moves.distance[row])
             return self.by_length(beam, length, not unmeasured[row], compass[row - 1 : row + 1])
 

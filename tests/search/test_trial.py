@@ -1,0 +1,73 @@
+"""Wrong moves cost no more than having none."""
+
+import numpy as np
+import pytest
+
+from conftest import misses
+from walking import WalkLocator
+from walking.search import trial
+
+
+@pytest.fixture(scope="module")
+def locator(example):
+    return WalkLocator().fit(example[0])
+
+
+def offsets(hikes):
+    return hikes.drop(columns="distance").join(hikes.groupby("track")[["x", "y"]].diff().set_axis(["dx", "dy"], axis=1))
+
+
+def totals(hikes):
+    return hikes.assign(**hikes.filter(["distance", "dx", "dy"]).groupby(hikes["track"]).cumsum())
+
+
+SLIPS = {
+    "feet": lambda hikes: hikes.assign(distance=hikes["distance"] / 0.3048),
+    "kilometres": lambda hikes: hikes.assign(distance=hikes["distance"] / 1000),
+    "zero": lambda hikes: hikes.assign(distance=0),
+    "odometer": totals,
+    "axes swapped": lambda hikes: offsets(hikes).rename(columns={"dx": "dy", "dy": "dx"}),
+    "offsets from the start": lambda hikes: totals(offsets(hikes)),
+}
+
+
+@pytest.mark.parametrize("slip", SLIPS.values(), ids=SLIPS)
+def test_a_file_of_wrong_moves_is_answered_as_one_without(locator, example, slip):
+    hikes = example[2][:80]
+    assert misses(locator, slip(hikes)) == pytest.approx(misses(locator, hikes.drop(columns="distance")))
+
+
+def test_one_wrong_walk_among_sound_ones_is_set_aside_and_named(walk, example):
+    train, _, hikes = example
+    wrong = (hikes["track"] == 7).to_numpy()
+    result, sound = walk(train, hikes.mask(hikes["track"] == 7, SLIPS["feet"](hikes))), walk(train, hikes)
+    assert "1 of 25 walk(s), first 7" in result.err and "set aside" in result.err and not sound.err
+    assert np.array_equal(result.rows[~wrong], sound.rows[~wrong])
+    assert np.hypot(*(result.rows - hikes[["x", "y"]].to_numpy())[wrong].T).mean() < 150
+
+
+def test_a_sound_file_has_few_of_its_walks_tried(locator, example, monkeypatch):
+    tried, ratio = [], trial.log_ratio
+    monkeypatch.setattr(trial, "log_ratio", lambda walk: tried.append(walk) or ratio(walk))
+    locator.predict(example[2])
+    assert len(tried) == trial.LAST_FEW
+
+
+@pytest.mark.parametrize(("ratios", "wrong"), [([9, 9, 4, 2, -1], 5), ([9, -4, -5, -6, -7, -7], 1), ([5], 0)])
+def test_a_slip_that_most_walks_show_spoils_the_rest_too(monkeypatch, ratios, wrong):
+    monkeypatch.setattr(trial, "log_ratio", float)
+    assert trial.wrong_moves(ratios, len(ratios)).sum() == wrong
+
+
+@pytest.mark.parametrize(
+    "slip", [lambda rows: rows.assign(dx=0, dy=0), lambda rows: rows.assign(dx=-rows["dx"], dy=-rows["dy"])]
+)
+def test_wrong_moves_indoors(indoor, slip):
+    locator, test = WalkLocator().fit(indoor[0]), indoor[1]
+    assert misses(locator, slip(test)).mean() < 1.01 * misses(locator, test.drop(columns=["dx", "dy"])).mean()
+
+
+def test_an_odometer_in_training_is_harmless(walk, example):
+    train, _, hikes = example
+    train = train.assign(track=train.index // 700)
+    assert walk(train.assign(distance=train.index * 90), hikes[:8]) == walk(train, hikes[:8])

@@ -1,0 +1,62 @@
+"""The Wi-Fi cells of a table: which columns hold dBm, and which value stands for unheard."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, hstack
+
+from solution import Array, InputError, batches
+from walking.arrays import Sparse
+from walking.log import Scans
+
+LOUDEST = -3  # dBm; no receiver hears more, so -1, 0 and 100 stand for unheard
+USUAL_FLOOR = -100  # and Wi-Fi hears no less, though long-range radios do
+TYPICAL = (-255, -25)  # where the median of a column of strengths lies, stand-ins for unheard included
+SPIKE = 4  # times as common as any other value: a stand-in, not a reading
+APART = 5  # dB under all the readings, likewise
+DENSE_CELLS = 1_000_000  # made sparse at once
+
+
+def holds_dbm(cells: Array) -> bool:
+    """Whether a column without a telling title has strengths, and beside them at most a stand-in for unheard."""
+    strengths = np.unique(cells[cells <= LOUDEST])
+    others = np.unique(cells[cells > LOUDEST])
+    return bool(len(strengths) and TYPICAL[0] <= np.median(strengths) <= TYPICAL[1] and len(others) <= 1)
+
+
+def unheard_level(dbm: Array, known: Scans | None) -> float:
+    """The weak value that stands for unheard, with all below it. `known` are the training scans, for a test file."""
+    values, counts = np.unique(dbm, return_counts=True)
+    level = -np.inf if known is None else min(USUAL_FLOOR, known.dbm.data.min(initial=0) - 1)
+    while (above := values > level).sum() > 1:  # a file may mix two stand-ins
+        values, counts = values[above], counts[above]
+        commonest = counts.argmax()
+        if counts[commonest] > SPIKE * np.sort(counts)[-2] and commonest <= len(values) // 4:
+            level = values[commonest]
+        elif known is None and values[0] <= USUAL_FLOOR and values[1] - values[0] >= APART:
+            level = values[0]
+        else:
+            break
+    return float(level)
+
+
+def negative_cells(table: pd.DataFrame) -> Sparse:
+    parts = []
+    percentages: set[float] = set()
+    for columns in batches(table.shape[1], 1 + DENSE_CELLS // (len(table) + 1)):
+        cells = table.iloc[:, columns[0] : columns[-1] + 1].to_numpy(np.float32)
+        parts.append(csr_array(np.where(cells <= LOUDEST, cells, 0)))
+        percentages.update(pd.unique(cells[cells > 0]))
+    dbm = csr_array(hstack(parts, format="csr")) if parts else csr_array(table.shape, dtype=np.float32)
+    if len(percentages) > 1 and not dbm.nnz:
+        raise InputError("the Wi-Fi strengths are positive; they must be in dBm, such as -60, not percent")
+    return dbm
+
+
+def scans_of(table: pd.DataFrame, known: Scans | None) -> Scans:
+    """From a table with a column an access point."""
+    dbm = negative_cells(table)
+    dbm.data[dbm.data <= unheard_level(dbm.data, known)] = 0
+    dbm.eliminate_zeros()
+    return Scans(dbm, None, table.columns, row=np.arange(len(table)), lead=np.zeros(len(table)))
