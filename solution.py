@@ -982,11 +982,13 @@ class InputError(ValueError):
 def numbers_of(table: Any, columns: list[str]) -> Array:
     """(rows, columns) numbers: by name from a DataFrame, or in that order from an array."""
     if isinstance(table, pd.DataFrame) and not isinstance(table.columns, pd.RangeIndex):
-        if missing := [name for name in columns if name not in table]:
+        if missing := [name for name in columns if name not in table.columns]:
             raise InputError(f"expected columns {', '.join(columns)}; add {', '.join(missing)}")
         table = table[columns]
     try:
-        values = pd.DataFrame(table).astype("Float64").to_numpy(float, na_value=np.nan)
+        cells = pd.DataFrame(table)
+        plain = all(kind.kind in "if" for kind in set(cells.dtypes))  # converting column by column is slow
+        values = (cells if plain else cells.astype("Float64")).to_numpy(float, na_value=np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"{', '.join(columns)} must hold numbers ({error}); convert or blank the rest") from None
     if values.shape[1] != len(columns):
@@ -1266,6 +1268,7 @@ class Locator(Estimator):
         if not (0 < self.sigma < math.inf and 0 <= self.kappa < math.inf):
             raise InputError("sigma must be above 0, and kappa 0 or more")
         self.points = training_points(X if y is None else joined(X, y))
+        self.n_features_in_ = np.shape(X)[1] - (len(POSITION) if y is None else 0)
         self.fitted_with = (self.method, self.sigma, self.kappa)
         self.map = make_map(self.points, *self.fitted_with, self.progress)
         self.circle_share: float | None = None  # costs several fits, so found when first needed
@@ -1621,7 +1624,7 @@ class Table(NamedTuple):
         return [f"{self.path}: {len(lines)} row(s) {what}, first on line {lines[0]}"] if len(lines) else []
 
     def training_notes(self) -> list[str]:
-        complete = self.rows[~np.isnan(readings_of(self.rows)).any(axis=1)].dropna(subset=POSITION)
+        complete = self.rows.iloc[np.flatnonzero(~np.isnan(readings_of(self.rows).sum(axis=1)))].dropna(subset=POSITION)
         notes = self.note(self.rows.index.difference(complete.index), "with a blank left out")
         return notes + self.note(complete.index[without_fix(*unpack(complete)[:2])], "without a GPS fix left out")
 
@@ -1631,7 +1634,7 @@ class Table(NamedTuple):
 
     def reading_notes(self, known: pd.DataFrame, noise: float) -> list[str]:
         far = off_the_map(known["elevation"].to_numpy(), self.rows["elevation"].to_numpy(float), noise)
-        blank = np.isnan(readings_of(self.rows)).any(axis=1)
+        blank = np.isnan(readings_of(self.rows).sum(axis=1))
         notes = self.note(self.rows.index[far], "far outside the training elevations") + self.empty_notes()
         return notes + self.note(self.rows.index[blank], "with a blank answered from the rest")
 
@@ -1831,10 +1834,10 @@ def map_figure(locator: Locator, first: pd.DataFrame, truth: Array | None = None
     return figure
 
 
-def comparison_figure(errors: pd.DataFrame, label: str) -> Figure:
+def comparison_figure(errors: pd.DataFrame) -> Figure:
     figure, (axes,) = new_figure(1, np.array([0, 50 + 100j]))
     axes.errorbar(errors.mean(), errors.columns, xerr=errors.sem(), fmt="o", capsize=4, color="#0072b2")
-    axes.set(title="Cross-validation", xlabel=f"{label} ± one standard error; lower is better", aspect="auto")
+    axes.set(title="Cross-validation", xlabel="mean error (m²) ± one standard error; lower is better", aspect="auto")
     axes.invert_yaxis()
     axes.grid(axis="x", alpha=0.3)
     return figure
@@ -1993,7 +1996,7 @@ def compare(args: argparse.Namespace, train: Table) -> Outcome:
     with naming(args.train), workers(1) as aside:  # scikit-learn's import and forests take as long as the maps
         errors = cross_validate(train.rows, methods=methods, progress=progress_bar, aside=aside)
         learned = Locator(args.method, progress=progress_bar).fit(train.rows).map.learned
-    files = {args.plot: picture(comparison_figure(errors, "mean error (m²)"), args.plot)} if args.plot else {}
+    files = {args.plot: picture(comparison_figure(errors), args.plot)} if args.plot else {}
     return Outcome(cv_report(errors, learned), files, train.training_notes())
 
 

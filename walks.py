@@ -13,12 +13,14 @@ try:
     from threadpoolctl import threadpool_limits
 
     import solution
-    from solution import READING, InputError, Outcome, naming, progress_bar
-    from walking import WalkLocator, cross_validate
-    from walking.io import pictures, reports
+    from solution import READING, Outcome, naming, progress_bar
+    from walking import Folder, WalkLocator
+    from walking.io import diagnosis, pictures, reports
     from walking.io.tables import read_log, read_truth
-    from walking.locator import ground_for
-    from walking.phones import folders, kaggle
+    from walking.locator import ground_for, set_aside_notes
+    from walking.phones import folders
+    from walking.phones.kaggle import SUBMISSION, WORST
+    from walking.validation import held_out
 except KeyboardInterrupt:  # these imports are much of a short run
     sys.exit(130)
 
@@ -33,6 +35,7 @@ examples:
   %(prog)s train.csv --cv
   %(prog)s FOLDER > submission.csv
   %(prog)s FOLDER --cv"""
+PROCESSES = 2  # for a folder
 
 
 def drawn(path: Path | None, draw: Callable[..., Figure], *what: Any) -> dict[Path, bytes]:
@@ -42,11 +45,9 @@ def drawn(path: Path | None, draw: Callable[..., Figure], *what: Any) -> dict[Pa
 def compare_table(args: argparse.Namespace) -> Outcome:
     table, train, notes = read_log(args.train)
     with naming(args.train):
-        errors = cross_validate(train, progress_bar)
-    methods = errors.drop(columns="right floor", errors="ignore")
-    files = drawn(args.plot, solution.comparison_figure, methods, "mean distance (m)")
+        methods = held_out(train, progress=progress_bar)
     notes += ground_for(train).training_notes(table)
-    return Outcome(reports.cv_report(errors), files, notes)
+    return Outcome(reports.cv_report(methods), drawn(args.plot, diagnosis.distribution_figure, methods), notes)
 
 
 def locate_table(args: argparse.Namespace) -> Outcome:
@@ -54,47 +55,42 @@ def locate_table(args: argparse.Namespace) -> Outcome:
     test_table, test, _ = read_log(args.test, train)
     if set(READING) <= set(train.rows) & set(test.rows):
         train_table, test_table = solution.in_one_unit(train_table, test_table)
-        train, test = train._replace(rows=train_table.rows), test._replace(rows=test_table.rows)
+        train = train._replace(rows=train_table.rows)
+        test = test._replace(rows=test_table.rows)
     with naming(args.train):
         locator = WalkLocator(progress_bar).fit(train)
         ground = locator.ground(test)
     columns = locator.columns(ground)
     truth = read_truth(args.truth, columns, len(test.rows)) if args.truth else None
     with naming(args.test):
-        answer = locator.answer(test, radius=bool(args.radius or args.plot))
+        answer = locator.answer(test, args.radius)
 
     printed = answer[columns + ["radius"] * args.radius]
-    notes += ground.training_notes(train_table)
-    answer = answer.assign(track=test.rows.get("track", answer.index))
-    notes += ground.reading_notes(test_table, test) + reports.set_aside_notes(
-        args.test, answer, answer["track"].to_numpy()
-    )
+    answer["track"] = test.rows.get("track", answer.index)
+    notes += ground.training_notes(train_table) + ground.reading_notes(test_table, test)
+    notes += set_aside_notes(args.test, answer["set_aside"], answer["track"])
     if truth is not None:
         notes.append(reports.truth_report(printed, truth))
-    files = drawn(args.plot, pictures.table_figure, answer, truth, locator.train.rows[columns].dropna())
+    shown = answer[[*columns, "radius", "track"]]
+    files = drawn(args.plot, pictures.table_figure, shown, truth, locator.train.rows[columns].dropna())
     return Outcome(solution.answer_text(printed), files, notes)
 
 
 def compare_folder(args: argparse.Namespace) -> Outcome:
-    notes: list[str] = []
-    with solution.workers(2) as spread:
-        errors = kaggle.cross_validate(args.train, notes, spread, progress_bar)
-    files = drawn(args.plot, solution.comparison_figure, reports.site_errors(errors), "mean distance (m)")
-    return Outcome(reports.folder_cv_report(errors), files, notes)
+    folder = Folder(args.train, PROCESSES, progress_bar)
+    held = folder.held_out(wifi_of_worst=bool(args.plot))
+    files = drawn(args.plot, diagnosis.folder_cv_figure, held, folder.floors, WORST)
+    return Outcome(reports.folder_cv_report(held, folder.shortest_test(), WORST), files, folder.notes)
 
 
 def locate_folder(args: argparse.Namespace) -> Outcome:
-    if not (sample := args.train / "sample_submission.csv").exists():
-        raise InputError(f"{sample}: missing; add it, or use --cv on a folder that has no test traces")
-    ids, notes = folders.read_ids(sample, []), list[str]()
-    truth = folders.read_truth(args.truth, ids) if args.truth else None
-    with solution.workers(2) as spread:
-        rows, walls = kaggle.submission(args.train, ids, notes, spread, progress_bar)
-    notes += reports.set_aside_notes(args.train, rows, rows["path"].to_numpy())
-    if truth is not None:
-        notes.append(reports.truth_report(rows if args.radius else rows.drop(columns="radius"), truth))
-    files = drawn(args.plot, pictures.folder_figure, rows, truth, walls) if len(rows) else {}
-    return Outcome(reports.submission_text(rows, args.radius), files, notes)
+    folder = Folder(args.train, PROCESSES, progress_bar)
+    truth = folders.read_truth(args.truth, folder.ids()) if args.truth else None
+    rows = folder.located()
+    printed = rows[SUBMISSION + ["radius"] * args.radius]
+    notes = folder.notes + ([] if truth is None else [reports.truth_report(printed, truth)])
+    files = drawn(args.plot, pictures.folder_figure, rows, truth, folder.floors) if len(rows) else {}
+    return Outcome(reports.submission_text(printed), files, notes)
 
 
 def solve(argv: Sequence[str] | None) -> Outcome:

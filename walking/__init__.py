@@ -17,6 +17,9 @@ Dmitry Gordeev and Tom Van de Wiele, who won Kaggle's Indoor Location & Navigati
 """
 
 from walking.locator import WalkLocator
+from walking.phones.folders import read_trace
+from walking.phones.kaggle import Folder
+from walking.scoring import misses
 from walking.validation import cross_validate
 
-__all__ = ["WalkLocator", "cross_validate"]
+__all__ = ["Folder", "WalkLocator", "cross_validate", "misses", "read_trace"]

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from solution import POSITION, READING, Array, InputError, Progress
+from solution import POSITION, READING, Array, Estimator, InputError, Progress
 from walking.indoors.building import Building
-from walking.io.tables import log_of
+from walking.io.tables import log_of, places_of, with_places
 from walking.log import Log, placed, walk_numbers
 from walking.mountains.trails import Trails
 from walking.search.answers import answers
@@ -74,23 +76,60 @@ def locate(ground: Ground, test: Log, progress: Progress = iter) -> pd.DataFrame
     return answer.set_axis(test.rows.index)
 
 
-class WalkLocator:
-    """`WalkLocator().fit(train).predict(test)`, for DataFrames with the columns of the files."""
+def set_aside_notes(source: object, set_aside: pd.Series[bool], names: pd.Series[Any]) -> list[str]:
+    """`names` are those of each row's walk."""
+    wrong = names[set_aside.to_numpy(bool)].unique()
+    if not len(wrong):
+        return []
+    count = f"{len(wrong)} of {names.nunique()} walk(s), first {wrong[0]}"
+    return [f"{source}: the moves of {count}, do not fit the readings and were set aside; check their unit and axes"]
+
+
+class WalkLocator(Estimator):
+    """`WalkLocator().fit(train).predict(test)`, for DataFrames with the columns of the files, or arrays of dBm."""
+
+    _parameters = ("progress",)
 
     def __init__(self, progress: Progress = iter) -> None:
         self.progress = progress
 
-    def fit(self, train: pd.DataFrame | Log) -> WalkLocator:
-        log = log_of(train)
+    def fit(self, X: Any, y: Any = None) -> WalkLocator:
+        """Learn from rows X and their x, y and any floor; or from one table that has both."""
+        log = log_of(X if y is None else with_places(X, y))
         self.train = log.take(placed(log.rows, POSITION))
         self.grounds: dict[type, Ground] = {}
-        self.ground()
+        answered = self.columns(self.ground())
+        if not isinstance(X, Log):
+            self.n_features_in_ = np.shape(X)[1] - (len(answered) if y is None else 0)
         return self
+
+    def predict(self, X: Any, radius: bool = False) -> Any:
+        """x and y, `floor` if training had one, and `radius` if asked for: a DataFrame for one, else an array."""
+        if not self.__sklearn_is_fitted__():
+            from sklearn.exceptions import NotFittedError
+
+            error = type("NotFittedError", (NotFittedError, InputError), {})
+            raise error("this WalkLocator is not fitted yet; call fit before predict")
+        is_table = isinstance(X, pd.DataFrame)
+        if not is_table and np.shape(X)[1:] != (self.n_features_in_,):
+            raise InputError(f"expected a DataFrame, or an array of {self.n_features_in_} columns as in training")
+        log = log_of(X, self.train)
+        found = self.answer(log, radius)
+        if found["set_aside"].any():
+            warnings.warn(set_aside_notes("X", found["set_aside"], log.rows["track"])[0], stacklevel=2)
+        answer = found[self.columns(self.ground(log)) + ["radius"] * radius]
+        return answer if is_table else answer.to_numpy()
+
+    def score(self, X: Any, y: Any) -> float:
+        """R^2 of the positions, as for solution.Locator. `walking.misses` gives the field's measure."""
+        from sklearn.metrics import r2_score
+
+        return float(
+            r2_score(places_of(y)[POSITION], np.asarray(self.predict(X))[:, :2], multioutput="variance_weighted")
+        )
 
     def ground(self, test: Log | None = None) -> Ground:
         """The model for such test rows. A table with both elevations and scans may need one of each."""
-        if not hasattr(self, "train"):
-            raise InputError("this WalkLocator is not fitted yet; call fit before predict")
         kind = ground_for(self.train, test)
         if kind not in self.grounds:
             self.grounds[kind] = kind(self.train.take(placed(self.train.rows, kind.place)))
@@ -100,16 +139,17 @@ class WalkLocator:
         """Those of an answer."""
         return [name for name in ground.place if name in self.train.rows]
 
-    def answer(self, test: Log, radius: bool) -> pd.DataFrame:
-        """All that `locate` says of checked rows."""
+    def answer(self, test: Log, radius: bool = False, check: bool = True) -> pd.DataFrame:
+        """All that `locate` says of the rows."""
         ground = self.ground(test)
-        ground.check(test)
+        if check:
+            ground.check(test)
         if radius:
             ground.size_circles(test)
         return locate(ground, test, self.progress)
 
-    def predict(self, test: pd.DataFrame | Log, radius: bool = False) -> pd.DataFrame:
-        """x and y, `floor` if the training rows had one, and `radius` if asked for, indexed like `test`."""
-        self.ground()
-        log = log_of(test, self.train)
-        return self.answer(log, radius)[self.columns(self.ground(log)) + ["radius"] * radius]
+    def __repr__(self) -> str:
+        return "WalkLocator()"
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return bool(getattr(self, "grounds", None))

@@ -62,7 +62,11 @@ def walk_numbers(rows: pd.DataFrame) -> Array:
 
 def previous_rows(rows: pd.DataFrame) -> Array:
     """The index of the row before each in its walk, or -1."""
-    return pd.Series(np.arange(len(rows))).groupby(walk_numbers(rows)).shift(fill_value=-1).to_numpy()
+    walk = walk_numbers(rows)
+    order = np.argsort(walk, kind="stable")
+    previous = np.full(len(rows), -1)
+    previous[order[1:]] = np.where(np.diff(walk[order]) == 0, order[:-1], -1)
+    return previous
 
 
 def placed(rows: pd.DataFrame, columns: list[str]) -> Array:

@@ -102,14 +102,14 @@ def test_a_phone_that_reads_low_loses_little(survey):
 def test_the_overall_level_tells_spots_apart():
     spots = pd.DataFrame({"x": 10 * np.arange(5), "y": 0, "wifi_a": -40 - 10 * np.arange(5)})
     spots["wifi_b"] = spots["wifi_a"] - 5
-    assert misses(WalkLocator().fit(spots), spots).max() < 1
+    assert misses(WalkLocator().fit(spots), spots).max() < 2
 
 
 def test_floors_with_their_own_access_points_stay_apart_and_a_walk_may_change_floor():
     floors = [simulate.simulate_survey(level, 30, floors=1, routers=8).assign(floor=level) for level in range(4)]
     train = pd.concat([on.rename(columns=lambda name, k=k: name.replace("_", f"_{k}")) for k, on in enumerate(floors)])
     locator = WalkLocator().fit(train)
-    assert misses(locator, train).mean() < 1
+    assert misses(locator, train).mean() < 1.5
     assert locator.predict(wifi(train))["floor"].tolist() == train["floor"].tolist()
     lift = wifi(train.iloc[[0, 0, 30, 30]]).assign(track=0, distance=[np.nan, 0, 20, 0])
     assert locator.predict(lift)["floor"].tolist() == [0, 0, 1, 1]

@@ -21,7 +21,7 @@ def test_fit_weights_recovers_the_weights_that_chose_the_spots():
     rng, true = np.random.default_rng(0), np.array([1.6, 0.3, 1.2])
     terms = rng.normal(size=(3, 3000, 20)).astype(np.float32)
     truth = np.argmax(np.tensordot(true, terms, 1) + rng.gumbel(size=(3000, 20)), axis=1)
-    assert radio.fit_weights(terms, truth)[1] == pytest.approx(true, rel=0.12)
+    assert radio.fit_weights(terms, truth, 10)[1] == pytest.approx(true, rel=0.12)
 
 
 def test_the_shape_and_weights_are_learned(survey):

@@ -14,6 +14,7 @@ from solution import Array, InputError, Table, positions_of
 from walking.arrays import squares_of
 from walking.indoors.circles import calibrated_share
 from walking.indoors.layout import PLACE_SIZE, Visits, around_places, over_plans
+from walking.indoors.neighbours import tuned_neighbours
 from walking.indoors.plans import Plan
 from walking.indoors.radio import Radio, Tuning, tune
 from walking.indoors.radio_map import FAINTEST, Fingerprints, RadioMap, Signals, signals_of
@@ -94,6 +95,14 @@ class Building:
             return walk
         return squares_of(positions_of(rows), floors_of(rows), PLACE_SIZE)
 
+    @staticmethod
+    def rivals(train: Log, group: Array, test: Log) -> dict[str, pd.DataFrame]:
+        """Other methods' answers, for cross-validation."""
+        scanned = train.scans.heard() > 0
+        if len(np.unique(group[scanned])) < 2:
+            return {}
+        return {"tuned kNN": tuned_neighbours(train.take(scanned), group[scanned], test)}
+
     def signals(self, log: Log) -> Signals:
         """The log's scans by our access points. Others are ignored."""
         cells = log.scans.dbm.tocoo()
@@ -173,7 +182,7 @@ class Building:
         shift = made.along(path) - path[made.row]
         first_scan = np.searchsorted(made.row, np.arange(len(path) + 1))
         order = np.concatenate([np.zeros(0, int), *groups])
-        for batch in solution.batches(len(order), 1 + BATCH_CELLS // len(prior)):
+        for batch in solution.batches(len(order), 1 + BATCH_CELLS // max(len(prior), len(self.access_points))):
             rows = order[batch]
             log = np.zeros((len(rows), len(prior)), np.float32)
             scans = np.concatenate([np.arange(*first_scan[row : row + 2]) for row in rows])

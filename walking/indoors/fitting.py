@@ -35,7 +35,7 @@ def best_stretch(plan: Plan, known: Array) -> tuple[float, float]:
         # A larger plan has more corridor to be in by chance, hence the second term.
         fits = log_chance[raster.index(shrunk)].mean(axis=2) - np.log(np.outer(easts, norths))
         east, north = np.unravel_index(fits.argmax(), fits.shape)
-        return fits.max(), easts[east], norths[north]
+        return fits.max(), float(easts[east]), float(norths[north])
 
     _, _, width, height = plan.corridors.bounds
     starts = [(1, 1), (height / width, width / height)]  # as stated, or with width and height swapped

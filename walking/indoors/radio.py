@@ -15,9 +15,10 @@ from walking.indoors.radio_map import FAINTEST, Fingerprints, RadioMap, Shape, S
 from walking.search.cells import FLOORS_APART
 
 USUAL_WEIGHTS = np.array([1.0, 0.5, 2.2])  # of the strengths, the hearing and the cosine
-FEW_PLACES_WEIGHTS = USUAL_WEIGHTS * [6, 1, 1]  # a handful of places are told apart by their strengths
+FEW_PLACES_WEIGHTS = USUAL_WEIGHTS * [4, 1, 1]  # a handful of places are told apart by their strengths
 DECIBELS = 16  # the first guess at that part of the shape
-WEIGHT_RIDGE = 40  # the pull towards those, worth about this many scans
+WALKS_RIDGE = 10  # the pull towards those, worth about this many scans
+PLACES_RIDGE = 40  # stronger for a survey of places, whose held-out scans share their day and phone with the rest
 SHAPE_RIDGE = 10  # the same for the usual shape, in places
 USUAL_CORRELATION = 0.3  # of the errors of a walk's scans, if there are no walks to tell
 USUAL_SCANS_A_WALK = 6.0
@@ -26,12 +27,12 @@ TUNING_SPOTS = 600  # decoys that they are told from
 FEWEST_GROUPS = 10  # to hold some out
 
 
-def fit_weights(terms: Array, truth: Array) -> tuple[float, Array]:
+def fit_weights(terms: Array, truth: Array, pull: float) -> tuple[float, Array]:
     """Logistic regression: the loss of the weights that best pick each scan's true spot, and those weights."""
     scan = np.arange(len(truth))
     terms = terms - terms[:, scan, truth, None]
     weights = USUAL_WEIGHTS.copy()
-    ridge = np.diag(WEIGHT_RIDGE / USUAL_WEIGHTS**2)
+    ridge = np.diag(pull / USUAL_WEIGHTS**2)
     for _ in range(4):  # Newton's method
         chance = softmax(np.maximum(np.tensordot(weights.astype(np.float32), terms, 1), FAINTEST), axis=1)
         weighted = terms * chance
@@ -83,13 +84,13 @@ def trials_of(known: Fingerprints, group: Array, gap: float) -> list[Trial]:
     return trials
 
 
-def learn_shape(trials: list[Trial], usual: Shape) -> tuple[Shape, Array]:
+def learn_shape(trials: list[Trial], usual: Shape, pull: float) -> tuple[Shape, Array]:
     """The shape under which the trials go best, and the weights of the terms with it."""
     places = sum(trial.places() for trial in trials)
 
     @cache
     def fitted(*shape: float) -> tuple[float, Array]:
-        fits = [fit_weights(trial.terms(Shape(*shape)), trial.truth) for trial in trials]
+        fits = [fit_weights(trial.terms(Shape(*shape)), trial.truth, pull) for trial in trials]
         losses, weights = zip(*fits, strict=True)
         oddness = np.sum(np.log(np.divide(shape, usual)) ** 2)
         return np.mean(losses) + SHAPE_RIDGE * oddness / places, np.mean(weights, axis=0)
@@ -113,10 +114,11 @@ def tune(known: Fingerprints, group: Array, gap: float) -> Tuning:
     usual = Shape(cell=gap / 3, length=5 * gap, nugget=0.25, decibels=DECIBELS)
     groups = group.max() + 1
     if groups < FEWEST_GROUPS:
-        return Tuning(usual, FEW_PLACES_WEIGHTS)
+        return Tuning(usual, FEW_PLACES_WEIGHTS if len(np.unique(known.position)) < FEWEST_GROUPS else USUAL_WEIGHTS)
     trials = trials_of(known, group, gap)
-    shape, weights = learn_shape(trials, usual)
-    if len(np.unique(known.position)) <= 2 * groups:  # the groups are places, not walks
+    in_walks = len(np.unique(known.position)) > 2 * groups
+    shape, weights = learn_shape(trials, usual, WALKS_RIDGE if in_walks else PLACES_RIDGE)
+    if not in_walks:
         return Tuning(shape, weights)
     correlation = float(np.mean([trial.correlation(shape, weights) for trial in trials]))
     return Tuning(shape, weights, correlation, scans_a_walk=float(np.mean(np.bincount(group)[group])))

@@ -90,7 +90,6 @@ class Tile(NamedTuple):
     spots: Array
     access_points: Array
     level: Array  # (access points, spots): the strength, if heard
-    square: Array  # of that
     hearing: Array  # log odds for hearing it, against a place where nobody did
     unit: Array  # the scan as a unit vector
     silence: Array  # (spots): the log chance of hearing nothing
@@ -124,7 +123,7 @@ def tile_of(spots: Array, blend: Sparse, doubt: Array, means: list[Sparse]) -> T
     silence = SILENCE * np.log((1 - chance) / (1 - RARELY_HEARD))
     hearing = np.log(chance / RARELY_HEARD) - silence
     unit /= np.linalg.norm(unit, axis=0) + 1e-9
-    return Tile(spots, access_points, level, level**2, hearing, unit, silence.sum(axis=0), doubt)
+    return Tile(spots, access_points, level, hearing, unit, silence.sum(axis=0), doubt)
 
 
 def floor_tiles(known: Fingerprints, spots: Array, index: Array, shape: Shape) -> list[Tile]:
@@ -156,21 +155,24 @@ class RadioMap:
 
         The first two are log likelihoods over the root of the count, since access points err together.
         """
-        signals = Signals(*(part[:, self.ever_heard] for part in signals))
-        weight, level, unit = signals.moments(self.shape.decibels)
-        count = row_sums(weight)[:, None] + 1
-        total = row_sums(level)[:, None]
-        squares = row_sums(signals.holding(level.data * signals.level.data))[:, None]
-        weight, level, unit = weight.tocsc(), level.tocsc(), unit.tocsc()
+        active = np.intersect1d(signals.weight.indices, self.ever_heard)
+        signals = Signals(*(part[:, active] for part in signals))
+        weight, level, unit = (moment.toarray() for moment in signals.moments(self.shape.decibels))
+        count = weight.sum(axis=1, keepdims=True) + 1
+        total = level.sum(axis=1, keepdims=True)
+        squares = (level * signals.level.toarray()).sum(axis=1, keepdims=True)
+        column_of = np.full(self.ever_heard.max(initial=0) + 1, -1)
+        column_of[active] = np.arange(len(active))
         expected_total, misfit, hearing, cosine = np.zeros((4, len(count), self.count), np.float32)
         for tile in self.tiles:
-            columns = np.searchsorted(self.ever_heard, tile.access_points)
-            heard = weight[:, columns].tocsr()
-            expected_total[:, tile.spots] = heard @ tile.level
+            shared = np.flatnonzero(column_of[tile.access_points] >= 0)  # the tile's rows that any scan heard
+            columns = column_of[tile.access_points[shared]]
+            heard, expected = weight[:, columns], tile.level[shared]
+            expected_total[:, tile.spots] = heard @ expected
             # The sum of (seen - expected)^2, multiplied out; the seen squares are added below.
-            misfit[:, tile.spots] = heard @ tile.square - 2 * (level[:, columns].tocsr() @ tile.level)
-            hearing[:, tile.spots] = heard @ tile.hearing + tile.silence
-            distance = 1 - unit[:, columns].tocsr() @ tile.unit + DOUBT_DISTANCE * tile.doubt
+            misfit[:, tile.spots] = heard @ expected**2 - 2 * (level[:, columns] @ expected)
+            hearing[:, tile.spots] = heard @ tile.hearing[shared] + tile.silence
+            distance = 1 - unit[:, columns] @ tile.unit[shared] + DOUBT_DISTANCE * tile.doubt
             cosine[:, tile.spots] = DOUBT_CREDIT * tile.doubt - np.log(np.maximum(distance, LEAST_DISTANCE))
         misfit += squares
         root = np.sqrt(count)

@@ -10,7 +10,7 @@ import pandas as pd
 import solution
 from solution import Array, draw_lines, positions_of
 from walking.log import floors_of, previous_rows
-from walking.phones.kaggle import Walls
+from walking.phones.folders import Floors
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,11 +52,17 @@ def draw_walks(axes: Axes, answer: pd.DataFrame, rows: Array, unit: float) -> No
         axes.annotate(name, place, (4, 4), textcoords="offset points", fontsize=7, color=colour, parse_math=False)
 
 
+def draw_scans(axes: Axes, position: Array) -> None:
+    """Single scans, which have no path to join them."""
+    axes.plot(position.imag, position.real, ".", color=COLOURS[0], markersize=4, rasterized=len(position) > 5000)
+
+
 def walks_figure(answer: pd.DataFrame, truth: Array | None, panels: list[Panel]) -> Figure:
     """`answer` has track, x, y and radius, in the order of time within a walk."""
     from matplotlib.lines import Line2D
 
     position = positions_of(answer)
+    in_walks = answer["track"].duplicated().any()
     shown = np.concatenate([position[panels[0].rows], panels[0].known, *panels[0].walls])
     unit, name = (1000, "km") if np.ptp(solution.coordinates(shown), axis=0).max() > 2000 else (1, "m")
     figure, all_axes = solution.new_figure(min(len(panels), MOST_PANELS), shown)
@@ -67,7 +73,10 @@ def walks_figure(answer: pd.DataFrame, truth: Array | None, panels: list[Panel])
         if truth is not None:
             draw_lines(axes, np.c_[position, truth][panel.rows] / unit, color="0.2", linewidth=0.4, alpha=0.5)
             axes.plot(*solution.coordinates(truth[panel.rows] / unit).T, "kx", markersize=3, markeredgewidth=0.5)
-        draw_walks(axes, answer, panel.rows, unit)
+        if in_walks:
+            draw_walks(axes, answer, panel.rows, unit)
+        else:
+            draw_scans(axes, position[panel.rows] / unit)
         axes.set_title(panel.title, parse_math=False)
         axes.set(xlabel=f"x ({name})", ylabel=f"y ({name})")
     if len(panels) > MOST_PANELS:
@@ -77,6 +86,10 @@ def walks_figure(answer: pd.DataFrame, truth: Array | None, panels: list[Panel])
         Line2D([], [], color="0.2", marker="s", linestyle="", label="its end"),
         Line2D([], [], color="0.2", marker="o", linestyle="", fillstyle="none", label="90% circle at its end"),
     ]
+    if not in_walks:
+        keys = [Line2D([], [], color=COLOURS[0], marker=".", linestyle="", label="answer")]
+    if any(len(panel.known) for panel in panels):
+        keys.append(Line2D([], [], color="0.8", marker=".", linestyle="", label="training"))
     if truth is not None:
         keys.append(Line2D([], [], color="k", marker="x", linestyle="", label="true position"))
     figure.legend(handles=keys, loc="outside lower center", ncols=len(keys), frameon=False)
@@ -87,16 +100,18 @@ def table_figure(answer: pd.DataFrame, truth: pd.DataFrame | None, train: pd.Dat
     """The walks over the training positions, with a panel a floor."""
     panels = []
     for level in np.unique(floors := floors_of(train)):
-        title = f"Floor {level}" if "floor" in answer else "Decoded walks"
+        title = f"Floor {level}" if "floor" in answer else "Answers"
         panels.append(Panel(title, floors_of(answer) == level, positions_of(train)[floors == level], walls=[]))
     return walks_figure(answer, None if truth is None else positions_of(truth), panels)
 
 
-def folder_figure(rows: pd.DataFrame, truth: pd.DataFrame | None, walls: Walls) -> Figure:
+def folder_figure(rows: pd.DataFrame, truth: pd.DataFrame | None, floors: Floors) -> Figure:
     """The walks over the plans, with a panel for each floor that has any."""
     order = np.argsort(rows["time"].to_numpy(), kind="stable")
-    answer, panels = rows.iloc[order].rename(columns={"path": "track"}), []
+    answer, panels = rows.iloc[order].rename(columns={"trace": "track"}), []
     for site, level in sorted(set(zip(rows["site"], rows["floor"], strict=True))):
         here = ((answer["site"] == site) & (answer["floor"] == level)).to_numpy()
-        panels.append(Panel(f"{site}, floor {level}", here, np.zeros(0), walls.get((site, level), [])))
+        panels.append(
+            Panel(f"{site}, {floors.names[site, level]}", here, np.zeros(0), floors.walls.get((site, level), []))
+        )
     return walks_figure(answer, None if truth is None else positions_of(truth)[order], panels)

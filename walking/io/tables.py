@@ -55,14 +55,42 @@ def columns_for(titles: list[str], train: Log | None) -> list[Column]:
     return columns_of(titles, MEASURED, train.scans.access_points)
 
 
-def log_of(table: pd.DataFrame | Log, train: Log | None = None) -> Log:
+def frame_of(table: Any) -> pd.DataFrame:
+    """An array holds scans, a column an access point."""
+    if isinstance(table, pd.DataFrame):
+        return table
+    if np.ndim(table) != 2:
+        raise InputError(f"expected a DataFrame or a two-dimensional array of dBm, found {type(table).__name__}")
+    return pd.DataFrame(table).add_prefix(PREFIX)
+
+
+def places_of(y: Any) -> pd.DataFrame:
+    """x, y and any floor, from scikit-learn's y: by their titles, or else in that order."""
+    if isinstance(y, pd.DataFrame) and not isinstance(y.columns, pd.RangeIndex):
+        rows = log_of(y).rows
+        return pd.DataFrame(solution.numbers_of(rows, PLACE if "floor" in rows else POSITION)).rename(
+            columns=dict(enumerate(PLACE))
+        )
+    names = PLACE if np.shape(y)[1:] == (len(PLACE),) else POSITION
+    return pd.DataFrame(solution.numbers_of(y, names), columns=names)
+
+
+def with_places(X: Any, y: Any) -> pd.DataFrame:
+    """A training table from scikit-learn's X and y."""
+    rows, places = frame_of(X), places_of(y)
+    if len(rows) != len(places):
+        raise InputError(f"{len(rows)} rows but {len(places)} positions; give one x, y for each")
+    return pd.concat([rows.drop(columns=PLACE, errors="ignore"), places.set_axis(rows.index)], axis=1)
+
+
+def log_of(table: Any, train: Log | None = None) -> Log:
     """A DataFrame with the columns that a file would have: test rows for `train`, or else training rows."""
     if isinstance(table, Log):
         return table
-    if not isinstance(table, pd.DataFrame):
-        raise InputError(f"expected a DataFrame, found {type(table).__name__}")
+    table = frame_of(table)
     columns = columns_for([str(title) for title in table.columns], train)
-    named = table.set_axis([one.name for one in columns], axis=1).drop(columns="", errors="ignore")
+    named = table.copy()  # which joins the columns into a few blocks; every step is slow on hundreds
+    named = named.set_axis([one.name for one in columns], axis=1).drop(columns="", errors="ignore")
     if named.columns.has_duplicates:
         raise InputError(f"two columns are named {named.columns[named.columns.duplicated()][0]}; remove one")
     if optional := [one.name for one in columns if one.optional]:
@@ -88,7 +116,7 @@ def read_log(path: Path, train: Log | None = None) -> tuple[Table, Log, list[str
         return found
 
     table = solution.read_table(path, [] if train else POSITION, named=named)
-    used = [columns[name] for name in table.rows]
+    used = [columns[name] for name in table.rows.columns]
     if all(one.name.startswith(PREFIX) and not one.optional for one in used):  # a row of blanks is then a scan
         table = table._replace(rows=table.rows.reindex(table.rows.index.union(list(table.empty))), empty=())
     with solution.naming(path):

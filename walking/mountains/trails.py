@@ -118,6 +118,11 @@ class Trails:
             raise InputError("no track column, and --cv splits by track; for single readings use solution.py --cv")
         return walk_numbers(rows)
 
+    @staticmethod
+    def rivals(train: Log, group: Array, test: Log) -> dict[str, pd.DataFrame]:
+        """Other methods' answers, for cross-validation. solution.py compares those for single readings."""
+        return {}
+
     def check(self, test: Log) -> None:
         if not set(READING) <= set(test.rows):
             raise InputError("expected columns elevation and direction, as in the training rows")

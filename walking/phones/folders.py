@@ -12,13 +12,13 @@ import numpy as np
 import pandas as pd
 
 import solution
-from solution import FEWEST_TO_JUDGE, InputError, Progress
+from solution import FEWEST_TO_JUDGE, Array, InputError, Progress
 from walking.indoors.fitting import fitted
 from walking.indoors.plans import Plan, read_plan
 from walking.log import PLACE
 from walking.phones.features import TraceFeatures, features_of
 from walking.phones.sites import Surveyed
-from walking.phones.traces import MAX_TRACE_BYTES, parse_trace
+from walking.phones.traces import MAX_TRACE_BYTES, Trace, parse_trace
 
 ID = "site_path_timestamp"
 ID_PARTS = r"^([^\W_][\w-]*)_([^\W_][^\W_]*)_(\d{1,15})$"  # no dots or slashes: the parts name files
@@ -30,6 +30,17 @@ class Site(NamedTuple):
     name: str
     traces: dict[str, list[Path]]  # by the name of their floor
     plans: Path  # holds a folder for each floor
+
+    def floors(self) -> dict[int, str]:
+        """The names of those that have a number and traces."""
+        return {level: name for name, paths in self.traces.items() if paths and (level := level_of(name)) is not None}
+
+
+class Floors(NamedTuple):
+    """What pictures need of the floors, by site and number."""
+
+    names: dict[tuple[str, int], str]  # of their folders
+    walls: dict[tuple[str, int], list[Array]]
 
 
 def level_of(floor: str) -> int | None:
@@ -95,12 +106,12 @@ def check_not_an_input(path: Path, folder: Path) -> None:
 
 
 def read_ids(path: Path, numbers: list[str]) -> pd.DataFrame:
-    """A submission or its sample, with each id split into site, path and time."""
+    """A submission or its sample, with each id split into site, trace and time."""
     table = solution.read_table(path, [ID, *numbers], text=ID).rows
     parts = table[ID].astype(object).fillna("").str.extract(ID_PARTS)
     if len(lines := table.index[parts[0].isna()]):
         raise InputError(f"{path}: line {lines[0]}: {table[ID][lines[0]]!r:.60} is no id; expected SITE_PATH_TIMESTAMP")
-    return table.assign(site=parts[0], path=parts[1], time=parts[2].astype(float) / 1000)
+    return table.assign(site=parts[0], trace=parts[1], time=parts[2].astype(float) / 1000)
 
 
 def read_truth(path: Path, ids: pd.DataFrame) -> pd.DataFrame:
@@ -112,11 +123,17 @@ def read_truth(path: Path, ids: pd.DataFrame) -> pd.DataFrame:
     return truth
 
 
+def read_trace(path: str | Path) -> Trace:
+    """A trace's waypoints, raw sensors and Wi-Fi readings."""
+    with solution.naming(path):
+        return parse_trace(Path(path).read_bytes())
+
+
 def read_features(path: Path) -> TraceFeatures:
     """Empty ones if the file cannot be read at all."""
     try:
-        return features_of(parse_trace(path.read_bytes()))
-    except (OSError, ValueError):
+        return features_of(read_trace(path))
+    except ValueError:
         return features_of(parse_trace(b""))
 
 
@@ -142,9 +159,9 @@ def sound_traces(levels: dict[Path, int], read: list[TraceFeatures], notes: list
         if astray or not len(trace.times) or not (trace.motion or len(trace.scan_times)):
             notes.append(f"{path}: damaged, with no readings or no sound waypoints; left out")
         elif (key := trace.times.tobytes() + trace.positions.tobytes()) in traces:
-            notes.append(f"{path}: the same walk as {traces[key].name}; counted once")
+            notes.append(f"{path}: the same walk as {traces[key].path.name}; counted once")
         else:
-            traces[key] = Surveyed(path.stem, levels[path], trace)
+            traces[key] = Surveyed(path, levels[path], trace)
     return list(traces.values())
 
 
@@ -162,7 +179,6 @@ def floor_plan(folder: Path, traces: list[TraceFeatures], notes: list[str]) -> P
 def read_site(site: Site, notes: list[str], spread: Mapper, progress: Progress) -> Training:
     """The site's traces and plans. What has to be left out or mended is added to `notes`."""
     levels: dict[Path, int] = {}
-    floors: dict[int, str] = {}
     for floor, paths in site.traces.items():
         level = level_of(floor)
         if level is None:
@@ -171,13 +187,12 @@ def read_site(site: Site, notes: list[str], spread: Mapper, progress: Progress) 
             notes.append(f"{site.name}: floor {floor} has no traces named *.txt, so no answer lies on it")
         else:
             levels |= dict.fromkeys(paths, level)
-            floors[level] = floor
     read = [trace for _, trace in zip(progress(list(levels)), spread(read_features, levels), strict=True)]
     traces = sound_traces(levels, read, notes)
     if not traces:
         raise InputError(f"site {site.name}: none of its training traces can be read; check the files")
     plans = {}
-    for level, floor in floors.items():
+    for level, floor in site.floors().items():
         here = [trace.features for trace in traces if trace.floor == level]
         if not any(len(trace.scan_times) for trace in here):
             notes.append(f"{site.name}: floor {floor} has no Wi-Fi in its training traces, so walks on it may be lost")

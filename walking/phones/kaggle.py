@@ -1,92 +1,191 @@
-"""Kaggle's two jobs, a site at a time: a submission, and cross-validation."""
+"""Kaggle's jobs on a folder, a site at a time: a submission, cross-validation, and the rows that both decode."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 import solution
-from solution import FOLDS, Array, InputError, Progress, positions_of
-from walking.phones.folders import Mapper, Training, find_sites, find_tests, read_features, read_ids, read_site
+from solution import FOLDS, Array, InputError, Progress
+from walking.locator import set_aside_notes
+from walking.log import PLACE, Log
+from walking.phones import folders
+from walking.phones.folders import ID, Floors, Mapper, Site, Training
 from walking.phones.sites import SiteModel
-from walking.search.moves import offsets_of
-from walking.validation import misses
+from walking.scoring import misses
+from walking.search.moves import MOVE
 
-Walls = dict[tuple[str, int], list[Array]]  # by site and floor
-
-
-class Located(NamedTuple):
-    """The answers for all the sites, and the walls of their floors."""
-
-    rows: pd.DataFrame  # site, path, x, y, floor and radius
-    walls: Walls
+SUBMISSION = [ID, "floor", "x", "y"]
+USUAL_TEST_ROWS = 6  # the fewest of any trace in Kaggle's test set
+WORST = 3  # traces that are named and drawn
 
 
-def locate_site(
-    files: dict[str, Path], ids: pd.DataFrame, training: Training, notes: list[str], spread: Mapper
-) -> pd.DataFrame:
-    ids = ids.sort_values(["path", "time"], kind="stable")
-    times = {files[str(name)]: rows["time"].to_numpy() for name, rows in ids.groupby("path")}
-    read = spread(read_features, times)  # goes on while the model is fitted
-    model = SiteModel(*training)
-    traces = [trace.asked_at(at) for trace, at in zip(read, times.values(), strict=True)]
-    for path, trace in zip(times, traces, strict=True):
-        heard = trace.readings["access_point"].cat.categories.isin(model.building.access_points).any()
-        if lacks := [
-            what for what, has in (("Wi-Fi that training knows", heard), ("sensors", trace.motion)) if not has
-        ]:
-            notes.append(f"{path}: no {' or '.join(lacks)}; answered from the rest")
-        if trace.is_cut():
-            notes.append(f"{path}: its records end before its last rows, which are guesses; was the file cut short?")
-    return ids.join(model.locate(model.log_of(traces)).set_axis(ids.index))
+def with_moves(rows: pd.DataFrame, given: pd.DataFrame | None) -> pd.DataFrame:
+    """The rows, with the moves of those `given` that have the same file and time."""
+
+    def key(table: pd.DataFrame) -> pd.MultiIndex:
+        parts = [table["file"].map(str), (1000 * table["time"]).round()]
+        return pd.MultiIndex.from_arrays([*parts, table.groupby(parts).cumcount()])  # a time may occur twice
+
+    if given is None:
+        return rows
+    match = key(given.reset_index(drop=True)).get_indexer(key(rows))
+    moves = solution.numbers_of(given.reindex(columns=MOVE), MOVE)
+    rows = rows.copy()
+    rows.loc[match >= 0, MOVE] = moves[match[match >= 0]]
+    return rows
 
 
-def submission(folder: Path, ids: pd.DataFrame, notes: list[str], spread: Mapper, progress: Progress) -> Located:
-    """An answer for each id, in their order. One site at a time is in memory."""
-    files = find_tests(folder, ids["path"].unique())
-    parts = [ids[:0].assign(x=0.0, y=0.0, floor=0, radius=0.0, set_aside=False)]
-    walls = Walls()
-    for site in progress(find_sites(folder, ids["site"].unique())):
-        training = read_site(site, notes, spread, progress)
-        parts.append(locate_site(files, ids[ids["site"] == site.name], training, notes, spread))
-        walls |= {(site.name, level): plan.walls for level, plan in training.plans.items()}
-    return Located(pd.concat(parts).sort_index(), walls)
+def even_folds(training: Training, shortest: int) -> list[Array]:
+    """Masks of held-out traces, dealt in turn: long ones first, floor by floor, in the order that they were walked.
+
+    Shuffling could take all the traces of one corridor at once, which thins the map more than a test set does.
+    """
+    order = np.lexsort(
+        np.transpose([(one.features.start, one.floor, len(one.features.times) < shortest) for one in training.traces])
+    )
+    fold = np.argsort(order) % FOLDS
+    return [fold == number for number in range(FOLDS)]
 
 
-def held_out_misses(training: Training, progress: Progress) -> Iterator[pd.DataFrame]:
-    """For each fold, by a model of the others: the errors at each waypoint, indexed by trace."""
-    traces = training.traces
-    for out in progress(solution.folds(np.arange(len(traces)))):
-        model = SiteModel([traces[index] for index in np.flatnonzero(~out)], training.plans)
-        held = {index: traces[index] for index in np.flatnonzero(out)}
-        log = model.log_of([trace.features for trace in held.values()])
-        answer = model.locate(log)
-        truth = pd.concat({index: trace.rows() for index, trace in held.items()}).droplevel(1)
-        moved = np.diff(positions_of(truth), prepend=np.nan)
-        slip = moved - offsets_of(log.rows)
-        errors = {
-            "whole walks": misses(answer, truth),
-            "right floor": answer["floor"].to_numpy() == truth["floor"].to_numpy(),
-            "an axis": (abs(slip.real) + abs(slip.imag)) / 2,
-            "distance": abs(abs(moved) - log.rows["distance"].to_numpy()),
-        }
-        yield pd.DataFrame(errors, truth.index, dtype=float)
+def wifi_alone(model: SiteModel, log: Log, rows: pd.DataFrame, traces: Array) -> pd.DataFrame:
+    """wifi_x and wifi_y for the rows of some traces: where each row's own scans would put it."""
+    keep = rows["file"].isin(traces).to_numpy()
+    some = log.take(keep)
+    alone = some._replace(rows=pd.DataFrame({"track": np.arange(keep.sum())}, some.rows.index))
+    return model.locate(alone)[["x", "y"]].add_prefix("wifi_")
 
 
-def cross_validate(folder: Path, notes: list[str], spread: Mapper, progress: Progress) -> pd.DataFrame:
-    """Errors at each waypoint, indexed by site and trace, with whole traces held out."""
-    sample = folder / "sample_submission.csv"
-    found = {}
-    for site in progress(find_sites(folder, read_ids(sample, [])["site"].unique() if sample.exists() else None)):
-        training = read_site(site, notes, spread, progress)
-        if len(training.traces) < FOLDS:
-            notes.append(f"{site.name}: under {FOLDS} traces; left out")
-        else:
-            found[site.name] = pd.concat(held_out_misses(training, progress))
-    if not found:
-        raise InputError(f"{folder}: five folds need a site with at least 5 traces; add more")
-    return pd.concat(found, names=["site", "trace"])
+def held_out_fold(training: Training, given: pd.DataFrame | None, shortest: int | None, out: Array) -> pd.DataFrame:
+    """A fold's traces, located by a model of the others. The worst with `shortest` rows or more get `wifi_alone`."""
+    model = SiteModel([training.traces[index] for index in np.flatnonzero(~out)], training.plans)
+    held = [training.traces[index] for index in np.flatnonzero(out)]
+    log = model.log_of([trace.features for trace in held])
+    truth = pd.concat([trace.rows() for trace in held], ignore_index=True)
+    rows = with_moves(truth[["trace", "time", "file"]].join(log.rows), given)
+    log = log._replace(rows=rows)
+    answer = model.locate(log)
+    rows = rows.drop(columns="track").join([answer, truth[PLACE].add_prefix("true_")])
+    rows["miss"] = misses(answer, truth)
+    if shortest is None:
+        return rows
+    traces = rows.groupby("file")["miss"].agg(["sum", "size"])
+    worst = traces.sort_values("sum").assign(long=traces["size"] >= shortest).groupby("long").tail(WORST).index
+    return rows.join(wifi_alone(model, log, rows, worst.to_numpy()))
+
+
+class Folder:
+    """A folder in Kaggle's layout. `notes` says what the last call had to leave out or mend.
+
+    With more than one of `processes`, a script needs the guard `if __name__ == "__main__"` on Windows and macOS.
+    """
+
+    def __init__(self, path: str | Path, processes: int = 1, progress: Progress = iter) -> None:
+        self.path = Path(path)
+        self.sample = self.path / "sample_submission.csv"
+        self.processes = processes
+        self.progress = progress
+        self.notes: list[str] = []
+        self.floors = Floors({}, {})
+
+    def ids(self) -> pd.DataFrame:
+        """The sample submission's rows: the id, and its site, trace and time in seconds."""
+        if not self.sample.exists():
+            raise InputError(f"{self.sample}: missing; add it, or use --cv on a folder that has no test traces")
+        return folders.read_ids(self.sample, []).reset_index(drop=True)
+
+    def shortest_test(self) -> int:
+        """The fewest rows of a test trace."""
+        counts = self.ids().groupby(["site", "trace"]).size().tolist() if self.sample.exists() else []
+        return min(counts, default=USUAL_TEST_ROWS)
+
+    def _sites(self, sites: list[Site]) -> Iterator[tuple[Site, Training, Mapper]]:
+        """One at a time, so that memory follows the largest; each with a `map` for its work."""
+        self.notes = []
+        with (
+            threadpool_limits(1),
+            solution.workers(self.processes) if self.processes > 1 else nullcontext(map) as spread,
+        ):
+            for site in self.progress(sites):
+                training = folders.read_site(site, self.notes, spread, self.progress)
+                self.floors.names.update({(site.name, level): name for level, name in site.floors().items()})
+                self.floors.walls.update({(site.name, level): plan.walls for level, plan in training.plans.items()})
+                yield site, training, spread
+
+    def _test_logs(self, ids: pd.DataFrame) -> Iterator[tuple[SiteModel, Log]]:
+        files = folders.find_tests(self.path, ids["trace"].unique())
+        ids = ids.assign(file=ids["trace"].map(files).map(str)).sort_values(["trace", "time"], kind="stable")
+        for site, training, spread in self._sites(folders.find_sites(self.path, ids["site"].unique())):
+            rows = ids[ids["site"] == site.name]
+            times = {files[str(name)]: asked.to_numpy() for name, asked in rows.groupby("trace")["time"]}
+            read = spread(folders.read_features, times)  # goes on while the model is fitted
+            model = SiteModel(*training)
+            traces = [trace.asked_at(at) for trace, at in zip(read, times.values(), strict=True)]
+            for path, trace in zip(times, traces, strict=True):
+                self.notes += [f"{path}: {fault}" for fault in model.faults(trace)]
+            log = model.log_of(traces)
+            yield model, log._replace(rows=rows.join(log.rows.set_axis(rows.index)))
+
+    def _checked(self, rows: pd.DataFrame | None) -> pd.DataFrame | None:
+        if rows is not None:
+            if missing := {"file", "time", "dx", "dy"} - set(getattr(rows, "columns", [])):
+                raise InputError(f"the rows lack {min(missing)}; hand back those of rows() or held_out(), changed")
+            if (solution.numbers_of(rows.reindex(columns=MOVE), MOVE)[:, 2:] < 0).any():
+                raise InputError("along, across and distance must not be negative; leave them blank if unknown")
+        return rows
+
+    def _report(self, answered: pd.DataFrame, given: pd.DataFrame | None) -> None:
+        if given is not None and (strangers := set(given["file"].map(str)) - set(answered["file"])):
+            raise InputError(f"{min(strangers)} is none of these traces; submission takes rows(), held_out its own")
+        self.notes += set_aside_notes(self.path, answered["set_aside"], answered["trace"])
+
+    def rows(self) -> pd.DataFrame:
+        """What the decoder is given for each id: site, trace, time, file, and the move from the row before."""
+        ids = self.ids()
+        parts = [log.rows.drop(columns="track") for _, log in self._test_logs(ids)]
+        return pd.concat(parts or [ids.reindex(columns=[*ids, "file", *MOVE])]).sort_index()
+
+    def located(self, rows: pd.DataFrame | None = None) -> pd.DataFrame:
+        """`rows()` with their answers: x, y, floor, radius, and whether the moves were `set_aside`."""
+        given, ids = self._checked(rows), self.ids()
+        parts = []
+        for model, log in self._test_logs(ids):
+            log = log._replace(rows=with_moves(log.rows, given))
+            parts.append(log.rows.drop(columns="track").join(model.locate(log)))
+        empty = ids.assign(file="", x=0.0, y=0.0, floor=0, radius=0.0, set_aside=False)
+        answered = pd.concat(parts or [empty]).sort_index()
+        self._report(answered, given)
+        return answered
+
+    def submission(self, rows: pd.DataFrame | None = None, radius: bool = False) -> pd.DataFrame:
+        """An answer for each id, in the sample's order. `rows` are some of `rows()`, with moves of your own."""
+        return self.located(rows)[SUBMISSION + ["radius"] * radius]
+
+    def held_out(self, rows: pd.DataFrame | None = None, wifi_of_worst: bool = False) -> pd.DataFrame:
+        """Every training waypoint, located with its trace held out: its move, answer, truth and miss.
+
+        `rows` are some of an earlier result, with moves of your own.
+        """
+        given = self._checked(rows)
+        names = self.ids()["site"].unique() if self.sample.exists() else None
+        shortest = self.shortest_test()
+        found = []
+        for site, training, spread in self._sites(folders.find_sites(self.path, names)):
+            if len(training.traces) < FOLDS:
+                self.notes.append(f"{site.name}: under {FOLDS} traces; left out")
+                continue
+            masks = even_folds(training, shortest)
+            parts = spread(partial(held_out_fold, training, given, shortest if wifi_of_worst else None), masks)
+            found += [part.assign(site=site.name) for _, part in zip(self.progress(masks), parts, strict=True)]
+        if not found:
+            raise InputError(f"{self.path}: five folds need a site with at least 5 traces; add more")
+        answered = pd.concat(found).sort_values(["site", "file"], kind="stable", ignore_index=True)
+        answered["long"] = answered.groupby("file")["time"].transform("size") >= shortest
+        self._report(answered, given)
+        return answered[["site", *answered.columns.drop("site")]]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -19,13 +20,14 @@ from walking.phones.reckoning import DeadReckoning
 class Surveyed(NamedTuple):
     """A training trace."""
 
-    name: str
+    path: Path
     floor: int
     features: TraceFeatures
 
     def rows(self) -> pd.DataFrame:
         place = self.features.positions
-        return pd.DataFrame({"time": self.features.times, "x": place.imag, "y": place.real, "floor": self.floor})
+        rows = pd.DataFrame({"time": self.features.times, "x": place.imag, "y": place.real, "floor": self.floor})
+        return rows.assign(trace=self.path.stem, file=str(self.path))
 
 
 class SiteModel:
@@ -39,6 +41,15 @@ class SiteModel:
         rows["floor"] = np.repeat([trace.floor for trace in train], counts)
         rows["track"] = np.repeat(np.arange(len(train)), counts)
         self.building = Building(Log(rows, scans_of(traces)), self.reckoning.gait, plans)
+
+    def faults(self, trace: TraceFeatures) -> list[str]:
+        """What a user should know of a test trace."""
+        heard = trace.readings["access_point"].cat.categories.isin(self.building.access_points).any()
+        lacks = [what for what, has in (("Wi-Fi that training knows", heard), ("sensors", trace.motion)) if not has]
+        found = [f"no {' or '.join(lacks)}; answered from the rest"] if lacks else []
+        if trace.is_cut():
+            found.append("its records end before its last rows, which are guesses; was the file cut short?")
+        return found
 
     def log_of(self, traces: Sequence[TraceFeatures]) -> Log:
         """A row for each of the traces' `times`, with the move to it."""

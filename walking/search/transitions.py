@@ -121,7 +121,7 @@ class Transitions:
             surprise = np.minimum((np.log(ratio) / PACE_NOISE) ** 2, 50)  # more would underflow, slowly
             chance = reach.prior * np.exp(-0.5 * surprise) / ratio  # log-normal
         chance *= towards(reach.way, apart, facing[0])
-        total = np.bincount(reach.source, chance, len(reach.cell))
+        total: Array = np.bincount(reach.source, chance, len(reach.cell))
         if self.beaten:
             total = (total + BYWAY * (cells.prior[reach.cell] + 1 / len(cells.prior))) / BYWAY_RETURN
         else:

@@ -16,6 +16,8 @@ from walking.search.decoder import Fit, ForwardBackward, Walk, advanced, log_evi
 
 WRONG_MOVES = 0.002  # prior chance, for one walk and also for a whole file
 DECISIVE = 10  # log likelihood ratio at which later rows need not be heard
+INDEPENDENT_ROWS = 8  # the most that a walk is worth: where the map is wrong, all its rows err together
+MOST_ROWS = 50  # heard in any case
 SLIGHT = 3  # one that the most suspect walks of a sound file reach
 LAST_FEW = 3
 MANY = 0.2  # once this share of a file's walks is found wrong, all are tried
@@ -35,9 +37,10 @@ def log_ratio(walk: Walk) -> float:
         for one in (one for side in passes for one in side):
             del one.steps[:-1]  # there is no backward pass
         with_moves, without = map(log_evidence, passes, sides)
-        if abs(without - with_moves) > DECISIVE:
+        ratio = (without - with_moves) / max(1, (row + 1) / INDEPENDENT_ROWS)
+        if abs(ratio) > DECISIVE or row == MOST_ROWS:
             break
-    return float(without - with_moves - walk.rest_evidence)
+    return ratio - walk.rest_evidence
 
 
 def wrong_moves(walks: Iterable[Walk], count: int) -> Array:
