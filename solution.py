@@ -1366,7 +1366,8 @@ def method_answers(method: str, train: pd.DataFrame, test: pd.DataFrame) -> Arra
 def own_answers(estimator: Any, train: pd.DataFrame, test: pd.DataFrame) -> Array:
     from sklearn.base import clone
 
-    given = READING + ["track"] if isinstance(estimator, Locator) and "track" in train else READING
+    # By name, so that the Locator of an edited copy of this file is told the recordings too.
+    given = READING + ["track"] if "track" in train and type(estimator).__name__ == "Locator" else READING
     answer = clone(estimator, safe=False).fit(train[given], train[POSITION]).predict(test[READING])
     values = numbers_of(answer, POSITION)
     if len(values) != len(test) or np.isnan(values).any():

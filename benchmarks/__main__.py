@@ -17,14 +17,17 @@ from benchmarks import guards, readings, speed, walks  # noqa: E402
 
 JOBS = {
     "accuracy": readings.accuracy,
+    "tutorial": readings.tutorial,
     "regret": readings.regret,
     "ablation": readings.ablation,
     "growth": readings.growth,
     "guards": guards.rates,
     "walks": walks.ablation,
+    "rivals": walks.rivals,
     "surveys": walks.surveys,
     "malls": walks.malls,
     "speed": speed.single_readings,
+    "call-speed": speed.python_calls,
     "walk-speed": speed.whole_walks,
 }
 

@@ -1,5 +1,7 @@
 """Single readings: solution.py against its rivals, an oracle and itself."""
 
+import json
+from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
@@ -45,15 +47,39 @@ def accuracy(args):
     for name, train, test in load_cases(args, worlds(args)):
         answer, truth = Locator().fit(train).predict(test[READING], radius=True), positions_of(test)
         both = pd.concat([train, test])
+        rivals = solution.rival_answers(both, np.arange(len(both)) >= len(train))
         answers = {
             "learned": positions_of(answer),
-            "kNN 20": solution.rival_answers(both, np.arange(len(both)) >= len(train))["kNN, k = 20"],
+            "mean position": rivals["mean position"],
+            "kNN 20": rivals["kNN, k = 20"],
             "forest": tuned(*forest, train, test),
             "boosting": tuned(boosting, {"estimator__max_iter": [30, 100]}, train, test),
         }
         classic = area(landing("classic", train, test), truth)
         rows[name] = {method: area(at, truth) / classic for method, at in answers.items()}
         rows[name]["inside"] = np.mean(abs(answers["learned"] - truth) <= answer["radius"])
+    show(rows)
+
+
+def tutorial_solver():
+    """The names that the notebook's solver cells define."""
+    cells = json.loads((Path(__file__).parents[1] / "docs/tutorial.ipynb").read_text("utf-8"))["cells"]
+    names = {}
+    exec("\n".join("".join(cell["source"]) for cell in cells if "solver" in cell["metadata"].get("tags", [])), names)
+    return names
+
+
+def tutorial(args):
+    """Error over the classic method's after each step of the tutorial, and that of the mean position."""
+    names, rows = tutorial_solver(), {}
+    steps = [names[name] for name in ("link", "weigh_by_traffic", "widen_in_gaps")]
+    for name, train, test in load_cases(args, worlds(args)):
+        truth = positions_of(test)
+        errors = {"mean position": area(positions_of(train).mean(), truth)}
+        for count, step in enumerate(steps, 1):
+            model = names["ByHand"](*steps[:count]).fit(train[READING], train[POSITION])
+            errors[step.__name__] = area(model.predict(test[READING]) @ [1j, 1], truth)
+        rows[name] = pd.Series(errors) / area(landing("classic", train, test), truth)
     show(rows)
 
 

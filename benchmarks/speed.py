@@ -4,6 +4,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,8 @@ import simulate
 import simulate_mall
 import solution
 import walks
-from benchmarks import FRESH_SEEDS
+from benchmarks import FRESH_SEEDS, read_case
+from walking import Folder, WalkLocator, cross_validate
 
 SEED = FRESH_SEEDS[0]
 MEASURE = """import resource, subprocess, sys, time
@@ -92,6 +94,42 @@ def whole_walks(args):
             else:
                 simulate_mall.write_mall(folder, SEED, sites)
             timed(f"Kaggle's layout, {sites} site(s)", walks.__file__, folder)
+
+
+def clocked(name, call, runs=1):
+    """The least time of a call in this process."""
+    seconds = []
+    for _ in range(runs):
+        started = time.perf_counter()
+        call()
+        seconds.append(time.perf_counter() - started)
+    print(f"{name:44}{min(seconds):9.4f} s", flush=True)
+
+
+def python_calls(args):
+    """Here CASES is one survey's folder, or a folder in Kaggle's layout. Without it, both are simulated."""
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = args.cases
+        if not folder:
+            readings = Path(scratch, "readings.csv")
+            pd.DataFrame(
+                np.random.default_rng(0).uniform(0, 360, (10**6, 2)).round(4), columns=solution.READING
+            ).to_csv(readings, index=False)
+            clocked("a million readings, pandas.read_csv", lambda: pd.read_csv(readings), runs=5)
+            clocked("a million readings, read_table", lambda: solution.read_table(readings, solution.READING), runs=5)
+            survey = simulate.simulate_survey(SEED, 900)
+            simulate.write_case(folder := Path(scratch), survey[:600], survey[600:])
+            simulate_mall.write_mall(folder, SEED)
+        if (folder / "train.csv").exists():
+            _, train, test = read_case(folder)
+            clocked("WalkLocator.fit", lambda: WalkLocator().fit(train))
+            locator = WalkLocator().fit(train)
+            clocked("predict, one scan", lambda: locator.predict(test[:1]), runs=30)
+            clocked(f"predict, {len(test)} scans", lambda: locator.predict(test))
+            clocked("cross_validate", lambda: cross_validate(train))
+        if (folder / "train").exists():
+            for call in (Folder.rows, Folder.submission, Folder.held_out):
+                clocked(f"Folder.{call.__name__}", lambda call=call: call(Folder(folder)))
 
 
 def repeat_site(source, folder, copies):

@@ -14,15 +14,15 @@ from benchmarks import FRESH_SEEDS, load_cases, paired_changes, show
 from solution import POSITION
 from walking import WalkLocator
 from walking.indoors import building, layout, radio, radio_map
-from walking.log import PLACE
+from walking.log import PLACE, floors_of
 from walking.mountains import trails
 from walking.phones import features, folders, kaggle, reckoning, sensors, sites
-from walking.search import moves, transitions
-from walking.validation import misses
+from walking.scoring import misses
+from walking.search import moves, transitions, trial
 
 
-def located(train, test):
-    return WalkLocator().fit(train).predict(test.drop(columns=PLACE, errors="ignore"), radius=True)
+def located(train, test, radius=False):
+    return WalkLocator().fit(train).predict(test.drop(columns=PLACE, errors="ignore"), radius)
 
 
 def without_term(index, terms=radio_map.RadioMap.terms):
@@ -35,6 +35,7 @@ def radio_changes():
     return {
         **{f"{name} term": without_term(index) for index, name in enumerate(["strength", "hearing", "cosine"])},
         "doubt of the map": patch.multiple(radio_map, DOUBT_DISTANCE=0, DOUBT_CREDIT=0),
+        "sum over the gain": patch.object(radio_map, "SAME_GAIN", 0),
         "learned radio": patch.object(radio, "FEWEST_GROUPS", np.inf),
     }
 
@@ -51,7 +52,7 @@ def ablation(args):
     hikes = ((seed, simulate.simulate(seed)[0], simulate.simulate_walks(seed, 50)) for seed in FRESH_SEEDS[:10])
     cases, rows = load_cases(args, hikes), {}
     for name, train, test in cases:
-        miss = misses(answer := located(train, test), test)
+        miss = misses(answer := located(train, test, radius=True), test)
         alone = misses(located(train, test.assign(track=range(len(test)))), test).mean()
         rows[name] = {
             "mean": miss.mean(),
@@ -64,6 +65,10 @@ def ablation(args):
         "way of travel": patch.object(transitions, "BACKWARD", 1),
         "altimeter offset": patch.object(trails, "OFFSET_STEPS", np.array([0, 1e-3])),
         "rests": patch.object(trails.Trails, "rests", lambda self, readings: np.zeros((2, len(readings)))),
+        "passing offsets": patch.object(trails, "PASSING_OFFSET", 0),
+        "lasting offsets": patch.object(trails, "OFFSET_KEPT", 0),
+        "beaten trails": patch.object(trails, "Transitions", lambda *given, beaten: transitions.Transitions(*given)),
+        "trial of the moves": patch.object(trial, "log_ratio", lambda walk: -1),
         "popularity": patch.object(solution, "ONE_OFF", 0),
         "recordings": patch.object(solution, "FEWEST_RECORDINGS", np.inf),
     }
@@ -78,6 +83,7 @@ def ablation(args):
 
 def rival_positions(train, test):
     """Plain 5-NN, and the two Wi-Fi models of Kaggle's winners: a tuned kNN and gradient boosting."""
+    train = train.assign(floor=floors_of(train))
     names = train.columns[train.columns.str.startswith("wifi_") & train.notna().any()]
     known, asked = (table.reindex(columns=names).fillna(-105).to_numpy(np.float32) + 105 for table in (train, test))
     target, place = train[PLACE].to_numpy(), building.Building.held_out_groups(train[PLACE])
@@ -106,22 +112,36 @@ def rival_positions(train, test):
     }
 
 
-def surveys(args):
-    """Single scans: the distance plus 15 m a floor, and the share on the right floor."""
+def survey_cases(args):
     tables = ((seed, simulate.simulate_survey(seed, 900)) for seed in FRESH_SEEDS[:6])
-    cases, rows = load_cases(args, ((seed, table[:600], table[600:]) for seed, table in tables)), {}
+    return load_cases(args, ((seed, table[:600], table[600:]) for seed, table in tables))
+
+
+def rivals(args):
+    """Single scans by the usual methods: the distance plus 15 m a floor."""
+    show(
+        {
+            name: {method: misses(answer, test).mean() for method, answer in rival_positions(train, test).items()}
+            for name, train, test in survey_cases(args)
+        }
+    )
+
+
+def surveys(args):
+    """Single scans: the distance plus 15 m a floor, the floors and circles, and what each part adds as a share."""
+    cases, rows = survey_cases(args), {}
     for name, train, test in cases:
-        answers = {"ours": located(train, test).reset_index(drop=True), **rival_positions(train, test)}
-        for rival in ("tuned kNN", "boosting"):
-            blend = 0.8 * answers["ours"][POSITION] + 0.2 * answers[rival][POSITION]
-            answers[f"+ a fifth {rival}"] = blend.assign(floor=answers["ours"]["floor"])
-        rows[name] = {method: misses(answer, test).mean() for method, answer in answers.items()}
-        for method in ("ours", "5-NN"):
-            rows[name][f"floor, {method}"] = np.mean(answers[method]["floor"].to_numpy() == test["floor"])
+        answer = located(train, test, radius=True)
+        rows[name] = {
+            "mean": misses(answer, test).mean(),
+            "right floor": np.mean(floors_of(answer) == floors_of(test)),
+            "inside": np.mean(misses(answer[POSITION], test) <= answer["radius"]),
+        }
     show(rows)
-    plain = [row["5-NN"] for row in rows.values()]
+    whole = [row["mean"] for row in rows.values()]
+    changes = radio_changes() | {"hedging": patch.object(building, "HEDGE", 0)}
     paired_changes(
-        args, lambda: np.divide([misses(located(*case[1:]), case[2]).mean() for case in cases], plain), radio_changes()
+        args, lambda: np.divide([misses(located(*case[1:]), case[2]).mean() for case in cases], whole), changes
     )
 
 
@@ -145,17 +165,18 @@ def malls(args):
     """Kaggle's error in metres on each case, and what taking one part out adds to it."""
     read, traces = folders.read_features, {}
 
-    def spread(_, paths):  # the folds share their traces, which need reading again only if the reading changes
-        for path in paths:
-            if (key := (path.parts[-2:], features.motion_of, features.FADES_IN)) not in traces:
-                traces[key] = read(path)
-            yield traces[key]
+    def read_once(path):  # the folds share their traces, which need reading again only if the reading changes
+        if (key := (path.parts[-2:], features.motion_of, features.FADES_IN)) not in traces:
+            traces[key] = read(path)
+        return traces[key]
 
+    @patch.object(folders, "read_features", read_once)
     def errors():
-        for truth in sorted(args.cases.glob("*/truth.csv")):
-            ids = folders.read_ids(truth.with_name("data") / "sample_submission.csv", [])
-            rows = kaggle.submission(truth.with_name("data"), ids, [], spread, iter).rows
-            yield misses(rows, folders.read_truth(truth, ids)).mean()
+        found = {
+            truth: kaggle.Folder(truth.with_name("data")).submission()
+            for truth in sorted(args.cases.glob("*/truth.csv"))
+        }
+        return [misses(rows, folders.read_truth(truth, rows)).mean() for truth, rows in found.items()]
 
     changes = indoor_changes() | {
         "gyroscope": patch.object(features, "motion_of", compass_alone),
@@ -166,6 +187,5 @@ def malls(args):
         "floor plans": patch.object(kaggle, "SiteModel", lambda walks, _: sites.SiteModel(walks, {})),
         "learned spacing": patch.object(layout, "density_ratio", lambda chosen, offered: np.ones(len(offered))),
         "a 1.25 m grid (2.5 m)": patch.object(layout, "GRID", 2.5),
-        "a 1.25 m grid (0.9 m)": patch.object(layout, "GRID", 0.9),
     }
-    paired_changes(args, lambda: list(errors()), changes)
+    paired_changes(args, errors, changes)
