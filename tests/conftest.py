@@ -162,3 +162,13 @@ SCANS = "x,y,wifi_1,wifi_2,wifi_3\n0,0,-40,-70,\n10,0,-55,-55,-80\n20,0,-70,-40,
 
 
 ASKED = "wifi_1,wifi_2,wifi_3\n-41,-70,\n-70,-41,-60\n"
+
+
+@pytest.fixture
+def held():
+    """Like Folder.held_out(): two traces of three rows that miss by 1 and 3 m, and a short one that misses by 50."""
+    trace = np.repeat(["a", "$b$", "c"], [3, 3, 1])
+    miss = np.repeat([1.0, 3, 50], [3, 3, 1])
+    rows = pd.DataFrame({"site": "s", "trace": trace, "miss": miss, "long": trace != "c", "true_x": np.arange(7.0)})
+    rows = rows.assign(file=rows["trace"] + ".txt", true_y=0.0, true_floor=0, x=rows["true_x"], y=miss, floor=0)
+    return rows.assign(dx=np.where(rows["trace"].duplicated(), 2, np.nan), dy=0.0, distance=1.0, wifi_x=9.0, wifi_y=9.0)

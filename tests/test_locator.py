@@ -1,11 +1,19 @@
 """WalkLocator, and the choice of ground."""
 
-import numpy as np
-import pytest
+import pickle
 
-from conftest import LINE, WALK
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone, is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import r2_score
+from sklearn.model_selection import cross_val_score
+
+from conftest import LINE, WALK, wifi
 from solution import InputError
 from walking import WalkLocator
+from walking.log import PLACE
 
 
 def test_one_stray_strength_leaves_the_elevations_in_use(walk):
@@ -23,3 +31,28 @@ def test_the_python_interface_checks_its_input(indoor):
         locator.predict(test.assign(track=[1, np.nan, 1]))
     with pytest.raises(InputError, match="must hold numbers"):
         locator.predict(test.assign(wifi_1="weak"))
+
+
+def test_it_is_a_scikit_learn_estimator(survey):
+    locator, train, test = survey
+    X, y = wifi(train), train[PLACE]
+    fitted, expected = clone(locator).fit(X, y), locator.predict(test)
+    assert is_regressor(fitted) and fitted.n_features_in_ == locator.n_features_in_ == X.shape[1]
+    assert fitted.predict(test).equals(expected) and pickle.loads(pickle.dumps(fitted)).predict(test).equals(expected)
+    assert np.array_equal(WalkLocator().fit(X.to_numpy(), y.to_numpy()).predict(wifi(test).to_numpy()), expected)
+    score = r2_score(test[["x", "y"]], expected[["x", "y"]], multioutput="variance_weighted")
+    assert cross_val_score(WalkLocator(), wifi(both := pd.concat([train, test])), both[PLACE])[-1] == pytest.approx(
+        score
+    )
+    with pytest.raises(NotFittedError):
+        clone(fitted).predict(test)
+    with pytest.raises(InputError, match="30 columns"):
+        fitted.predict(wifi(test).to_numpy()[:, 1:])
+
+
+def test_a_locator_on_trails_pickles_and_warns_of_wrong_moves(example):
+    train, _, hikes = example
+    locator = WalkLocator().fit(train[["elevation", "direction"]], train[["x", "y"]])
+    assert locator.score(hikes[:16], hikes[:16][["x", "y"]]) > 0.99
+    with pytest.warns(UserWarning, match="set aside"):
+        pickle.loads(pickle.dumps(locator)).predict(hikes[:16].assign(distance=5000))

@@ -3,9 +3,13 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pytest
+from sklearn.dummy import DummyRegressor
 
 import simulate
+from solution import InputError
 from walking import WalkLocator, cross_validate
 
 
@@ -15,8 +19,8 @@ def test_cv_holds_out_whole_tracks(walk, indoor, monkeypatch):
         WalkLocator, "fit", lambda self, log: sizes.update(log.rows.groupby("track").size()) or fit(self, log)
     )
     report = walk(indoor[0][:72], None, "--cv", "--plot", "cv.png").out
-    alone, alone_error, whole, _ = map(float, re.findall(r"([\d.]+) m\b", report))
-    assert sizes == {8} and "9 tracks" in report and whole < alone and alone_error > 0.1
+    _, (alone, alone_error, *_), (whole, *_) = np.reshape(re.findall(r"([\d.]+) m\b", report), (3, 5)).astype(float)
+    assert sizes == {8} and "9 tracks" in report and "tuned kNN" in report and whole < alone and alone_error > 0.1
     assert Path("cv.png").exists()
 
 
@@ -25,3 +29,27 @@ def test_cv_without_tracks_holds_out_whole_places(walk):
     errors = cross_validate(pd.concat([table] * 3))
     assert len(errors) == 10 and errors["each reading alone"].min() > 1
     assert "of rows on the right floor" in walk(table, None, "--cv").out
+
+
+def test_own_models_are_compared_on_the_same_folds_and_see_no_answers():
+    seen = set()
+
+    class Spy(DummyRegressor):
+        def fit(self, X, y):
+            seen.update(X.columns)
+            return super().fit(X, y)
+
+    table = (
+        simulate.simulate_survey(0, 60, routers=12).rename(columns={"x": "ECoord", "y": "NCoord"}).assign(building=1)
+    )
+    errors = cross_validate(table, {"again": WalkLocator(), "middle": Spy()})
+    assert errors["again"].to_numpy() == pytest.approx(errors["each reading alone"].to_numpy())
+    assert errors["middle"].mean() > 2 * errors["tuned kNN"].mean()
+    assert seen == {f"wifi_{number}" for number in range(12)}
+    with pytest.raises(InputError, match="taken"):
+        cross_validate(table, {"tuned kNN": Spy()})
+
+
+def test_own_models_of_walks_get_tracks_and_moves(indoor):
+    errors = cross_validate(indoor[0][:48], {"again": WalkLocator()})
+    assert errors["again"].to_numpy() == pytest.approx(errors["whole walks"].to_numpy())

@@ -59,6 +59,11 @@ def test_own_estimators_join_the_paired_comparison(rows):
         solution.cross_validate(train, {"classic": DummyRegressor()}, methods=["classic"])
 
 
+def test_the_features_are_counted(rows):
+    X, y = rows
+    assert Locator("classic").fit(X, y).n_features_in_ == Locator("classic").fit(X.join(y)).n_features_in_ == 2
+
+
 def test_the_index_is_kept(world):
     test = world[1][:3].set_axis(list("abc"))
     assert list(Locator().fit(world[0]).predict(test).index) == list("abc")

@@ -17,3 +17,10 @@ def test_the_picture_tells_walks_apart_and_keeps_names_as_text():
     assert ends[0].get_color() != ends[1].get_color()
     assert [circles.get_offsets().tolist() for circles in figure.axes[0].collections[:2]] == [[[1, 2]], [[8, 6]]]
     assert "true position" in [text.get_text() for text in figure.legends[0].get_texts()]
+
+
+def test_single_scans_are_points_joined_to_their_true_places():
+    answer = pd.DataFrame({"track": [0, 1], "x": [0, 9], "y": [0, 5], "radius": 1})
+    (axes,) = pictures.table_figure(answer, answer + 1, answer).axes
+    assert not axes.collections and not axes.texts
+    assert [[0, 0], [1, 1]] in [line.get_xydata()[:2].tolist() for line in axes.lines]

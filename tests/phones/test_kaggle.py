@@ -13,6 +13,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import simulate_mall
+from conftest import ROOT
+from solution import InputError
 from walking.phones import folders, kaggle
 from walking.phones.sites import SiteModel
 
@@ -44,7 +46,7 @@ def test_a_submission_in_the_samples_order_with_truth_and_a_picture(mall):
     result = mall("--truth", "mall/truth.csv", "--plot", "walks.svg", "--radius")
     assert errors(result).mean() < 0.5 and "100.0% on the right floor" in result.err
     assert result.out.startswith("site_path_timestamp,floor,x,y,radius\n")
-    assert "site0, floor -1" in Path("walks.svg").read_text()
+    assert "site0, B1" in Path("walks.svg").read_text()
 
 
 def test_damage_is_noted_and_every_id_is_answered(mall):
@@ -91,7 +93,7 @@ def test_it_runs_without_a_plan_or_with_a_broken_one(mall, monkeypatch):
     ],
 )
 def test_refusals_come_before_any_trace_is_read(mall, monkeypatch, spoil, options, words):
-    monkeypatch.delattr(kaggle, "read_site")
+    monkeypatch.delattr(folders, "read_site")
     spoil()
     result = mall(*options)
     assert result.refused(*words), result
@@ -101,11 +103,41 @@ def test_cv_on_the_public_samples_layout_holds_out_whole_traces(mall, walk, monk
     for floor in simulate_mall.FLOORS:
         shutil.copytree(f"mall/metadata/site0/{floor}", f"clone/data/site0/{floor}")
         shutil.copytree(TRAIN / floor, f"clone/data/site0/{floor}/path_data_files")
+    result = walk(None, None, "clone", "--cv", "--plot", "cv.svg")
+    assert not result.err and "40 traces with 6 waypoints" in result.out and "Wi-Fi alone" in Path("cv.svg").read_text()
+    assert float(re.search(r"site0 +([\d.]+) m", result.out)[1]) < 2 and "100.0%" in result.out
     sizes = []
     monkeypatch.setattr(kaggle, "SiteModel", lambda walks, plans: sizes.append(len(walks)) or SiteModel(walks, plans))
-    result = walk(None, None, "clone", "--cv", "--plot", "cv.png")
-    assert sizes == [32] * 5 and not result.err and "40 traces" in result.out
-    assert float(re.search(r"site0 +([\d.]+) m", result.out)[1]) < 2 and "100.0% of traces" in result.out
+    held = kaggle.Folder("clone").held_out()
+    assert sizes == [32] * 5 and f"{held['miss'].mean():.2f} m" in result.out
+
+
+def test_folds_take_neighbours_in_time_apart(training):
+    traces = [one._replace(features=one.features._replace(start=-number)) for number, one in enumerate(training.traces)]
+    for out in kaggle.even_folds(training._replace(traces=traces), shortest=6):
+        assert set(np.diff(np.flatnonzero(out))) == {5}
+
+
+def test_the_manuals_code_runs_and_its_moves_are_used(mall):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/kaggle.md").read_text("utf-8"), re.DOTALL)
+    printed = pd.read_csv(io.StringIO(mall().out))
+    exec(code, names := {})
+    pd.testing.assert_frame_equal(names["submission"], printed, check_dtype=False, atol=0.006)
+    assert not names["mine"].equals(names["submission"]) and names["mine"][folders.ID].equals(printed[folders.ID])
+    held, again = names["held"], names["again"]
+    assert {"site", "trace", "time", "true_x", "true_y", "true_floor", "radius"} <= set(held)
+    assert again["dx"].to_numpy() == pytest.approx(0.9 * held["dx"].to_numpy(), nan_ok=True)
+    assert not again["x"].equals(held["x"])
+
+
+def test_rows_may_come_back_in_any_order_but_not_from_elsewhere(original):
+    folder = kaggle.Folder(original)
+    rows = folder.rows()
+    assert folder.submission(rows[::-1]).equals(folder.submission())
+    with pytest.raises(InputError, match="lack dx"):
+        folder.submission(rows.drop(columns="dx"))
+    with pytest.raises(InputError, match="none of these traces"):
+        folder.submission(rows.assign(file="other.txt"))
 
 
 def edited(change, paths="test/*.txt"):
