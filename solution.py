@@ -863,15 +863,18 @@ def for_new_recording(trails: TrailMap, points: Points, recording: Array) -> Tra
     return trails._replace(sites=sites._replace(mass=mass), drift=drift)
 
 
-def drifted(sites: Sites, drift: Array) -> Sites:
-    """The sites, and wider copies for the DRIFTS. A blurred map can be sparse, so the drifts take turns."""
+def drifted(trails: TrailMap) -> TrailMap:
+    """The map with wider copies of its sites for any DRIFTS. A blurred map can be sparse, so the drifts take turns."""
+    if trails.drift is None:
+        return trails
+    sites = trails.sites
     site = np.arange(len(sites.spread))
     turns = len(DRIFTS) - 1
     which = np.r_[np.zeros_like(site), 1 + site % turns]  # an index into DRIFTS
-    weight = drift[which] * np.where(which, turns, 1)
+    weight = trails.drift[which] * np.where(which, turns, 1)
     copies = sites.take(np.r_[site, site])
     spread = np.hypot(copies.spread, DRIFTS[which] * np.median(sites.spread))
-    return copies._replace(spread=spread, mass=copies.mass * weight[:, None])
+    return trails._replace(sites=copies._replace(spread=spread, mass=copies.mass * weight[:, None]))
 
 
 def learned_map(rows: pd.DataFrame, same_log: bool, progress: Progress = iter) -> TrailMap:
@@ -1175,8 +1178,7 @@ def make_map(
     """The map that single readings are located on, from rows that `training_points` has checked."""
     if method == "classic":
         return classic_map(rows, sigma, kappa)
-    trails = learned_map(rows, same_log=True, progress=progress)
-    return trails if trails.drift is None else trails._replace(sites=drifted(trails.sites, trails.drift))
+    return drifted(learned_map(rows, same_log=True, progress=progress))
 
 
 def readings_for(trails: TrailMap, known: pd.DataFrame, test: Any) -> Array:
@@ -1579,8 +1581,10 @@ def parse_number(cell: str, decimal_marks: str) -> float:
     return float(text.replace(",", ".")) if NUMBER.fullmatch(text) else np.inf
 
 
-def numbers_in(cells: pd.Series[Any], column: Column, decimal_marks: str) -> Array:
-    """The cells in metres or degrees. Only what pandas made no numbers of is left to `parse_number`."""
+def values_in(cells: pd.Series[Any], column: Column, decimal_marks: str) -> Any:
+    """The cells as text, metres or degrees. Only what pandas made no numbers of is left to `parse_number`."""
+    if column.text:
+        return cells.map({text: " ".join(text.split()) or None for text in cells.dropna().unique()}).astype(object)
     if cells.dtype.kind in "if":
         numbers = cells.to_numpy(float)
     else:
@@ -1605,10 +1609,7 @@ def read_rows(file: TextIO, header: Header, commas: bool, empty: list[int]) -> p
     numeric = (cells[index].dropna().unique() for index in texts if not (used[index].text or used[index].optional))
     telling = " ".join(text for text in chain.from_iterable(numeric) if not EITHER_WAY.fullmatch(text.strip()))
     marks = "".join({*re.findall(r"([.,])\d+(?![\d.,])", telling)}) if commas else "."
-    table = {
-        column.name: cells[at].str.strip().replace("", None) if column.text else numbers_in(cells[at], column, marks)
-        for at, column in used.items()
-    }
+    table = {column.name: values_in(cells[index], column, marks) for index, column in used.items()}
     rows = pd.DataFrame(table, cells.index, copy=False)
     rows.attrs["units"] = {column.name: column.unit for column in used.values() if column.unit}
     return rows

@@ -160,7 +160,7 @@ def ablation(args):
         differences = solution.learn_differences
         changes = {
             "recordings": patch.object(solution, "FEWEST_RECORDINGS", np.inf),
-            "drift": patch.object(solution, "drifted", lambda sites, drift: sites),
+            "drift": patch.object(solution, "drifted", lambda trails: trails),
             "oncoming hikers": patch.object(solution, "learn_differences", lambda *all: (differences(*all)[0], 0)),
             "popularity": patch.object(solution, "ONE_OFF", 0),
         }

@@ -59,7 +59,7 @@ def test_the_share_that_ignores_the_usual_direction_is_learned(oncoming):
 
 def test_copies_for_drift_keep_the_mass_and_widen_the_spread():
     sites, _, drift = learned(split(0)[0])
-    copies = solution.drifted(sites, drift)
+    copies = solution.drifted(solution.TrailMap(sites, None, {}, drift=drift)).sites
     assert copies.mass.sum() == pytest.approx(sites.mass.sum(), rel=0.02)
     variance, own = (np.average(some.spread**2, weights=some.mass.sum(axis=1)) for some in (copies, sites))
     assert variance == pytest.approx(own + drift @ (solution.DRIFTS * np.median(sites.spread)) ** 2, rel=0.1)
@@ -110,6 +110,8 @@ def test_cv_keeps_recordings_whole(run, monkeypatch):
 def test_a_recording_named_on_its_first_row_only_is_whole(run):
     train = split(0)[0]
     assert run(train.assign(track=train["track"].where(~train["track"].duplicated()))).out == run(train).out
+    named = train.assign(track="hike " + train["track"].astype(str))
+    assert run(named.to_csv(index=False).replace("hike ", "hike\xa0", 3)) == run(named)
 
 
 def test_by_group_keeps_the_mean_and_gives_the_clustered_standard_error():

@@ -56,3 +56,7 @@ def test_cold_weather_is_no_wifi(walk):
 def test_scales_and_half_stated_units_of_moves_are_refused(walk):
     assert walk(LINE, WALK.replace("distance", "distance (0.1 km)")).refused("test.csv", "scale")
     assert walk(SCANS, "track,dx (ft),dy," + ASKED.replace("\n-", "\na,1,1,-")).refused("dx and dy", "unit")
+
+
+def test_a_garbled_strength_under_any_title_is_named(walk):
+    assert walk(SCANS.replace("wifi_2", "guest").replace("-55,-80", "-5S,-80"), ASKED).refused("line 3", "guest")

@@ -21,7 +21,7 @@ DENSE_CELLS = 1_000_000  # made sparse at once
 def holds_dbm(cells: Array) -> bool:
     """Whether a column without a telling title has strengths, and beside them at most a stand-in for unheard."""
     strengths = np.unique(cells[cells <= LOUDEST])
-    others = np.unique(cells[cells > LOUDEST])
+    others = np.unique(cells[(cells > LOUDEST) & np.isfinite(cells)])
     return bool(len(strengths) and TYPICAL[0] <= np.median(strengths) <= TYPICAL[1] and len(others) <= 1)
 
 

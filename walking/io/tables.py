@@ -45,6 +45,11 @@ def split(table: pd.DataFrame, columns: list[Column], train: Log | None, counted
         rows = rows.assign(floor=rows["floor"].round()) if rows["floor"].notna().any() else rows.drop(columns="floor")
     wifi = [one for one in columns if one.name.startswith(PREFIX)]
     names = [one.name for one in wifi if not one.optional or holds_dbm(table[one.name].to_numpy())]
+    for name in {one.name for one in wifi if one.optional}.intersection(names):
+        if len(unreadable := table.index[np.isinf(table[name])]):
+            raise InputError(
+                f"{counted} {unreadable[0]}, column {name.removeprefix(PREFIX)}: no number; write one like -60"
+            )
     return Log(rows, scans_of(table[names], train.scans if train else None))
 
 

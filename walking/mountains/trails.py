@@ -87,9 +87,7 @@ class Trails:
     def __init__(self, train: Log) -> None:
         self.points = solution.training_points(train.rows)
         trails = solution.learned_map(self.points, same_log=False)
-        self.map = trails
-        if trails.drift is not None:  # as single readings see it, to judge a test file by
-            self.map = trails._replace(sites=solution.drifted(trails.sites, trails.drift))
+        self.map = solution.drifted(trails)  # as single readings see it, to judge a test file by
         drift = SAME_LOG_DRIFT
         if trails.drift is not None:
             drift = (trails.drift + 1 / len(DRIFTS)) / 2  # a walk pays for a rare offset only once, so rule none out
