@@ -372,3 +372,10 @@ def test_many_short_rows_are_read(tmp_path):
 def test_a_column_may_turn_to_text_in_a_later_chunk(run, monkeypatch):
     monkeypatch.setattr(solution, "CHUNK", 4)
     assert run(TRAIN.replace(",270", ",270°"), TEST) == run(TRAIN, TEST)
+
+
+def test_one_valleys_readings_that_fit_another_by_chance_are_answered(run):
+    step = np.arange(200)
+    side = np.where(step < 100, 1, -1)  # one trail runs at 40 degrees and a higher one at 320
+    trails = pd.DataFrame({"x": side * 64 * step, "y": 77 * step, "elevation": step, "direction": side * 40 % 360})
+    assert len(run(trails, trails[110:].assign(direction=40)).rows) == 90

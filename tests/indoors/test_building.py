@@ -151,3 +151,9 @@ def test_one_scan_is_answered_as_in_a_batch_and_unused_wifi_is_reported(walk, su
     batch, alone = walk(train, scans).rows, walk(train, scans[:1].dropna(axis=1))
     assert alone.rows[0] == pytest.approx(batch[0]) and "access points that training lacks" in alone.err
     assert walk(train, scans[1:2]).rows[0] == pytest.approx(batch[1])
+
+
+def test_only_single_scans_are_hedged(locator, indoor):
+    log = log_of(indoor[1][:3], locator.train)
+    pair, single = (walk.hedge for _, walk in locator.ground().walks(log, [np.arange(2), np.array([2])]))
+    assert pair == 0 < single

@@ -30,3 +30,11 @@ def test_the_shape_and_weights_are_learned(survey):
     noisy[wifi(train).columns] += np.random.default_rng(0).normal(0, 12, wifi(train).shape)
     clear, blurred = locator.ground().radio, WalkLocator().fit(noisy).ground().radio
     assert blurred.tuning.weights[0] < clear.tuning.weights[0] and blurred.map.shape != clear.map.shape
+
+
+def test_places_pull_harder_towards_the_usual_weights_than_walks(survey, indoor, monkeypatch):
+    pulls, fit = [], radio.fit_weights
+    monkeypatch.setattr(radio, "fit_weights", lambda *given: pulls.append(given[2]) or fit(*given))
+    for train in (survey[1][:40], indoor[0]):
+        WalkLocator().fit(train)
+    assert pulls[0] > pulls[-1]

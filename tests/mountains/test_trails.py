@@ -131,9 +131,10 @@ def test_an_altimeter_that_reads_high_all_walk_long_is_allowed_for(locator):
     assert np.mean(misses(locator, high.assign(elevation=high["elevation"] + 9)) < 200) > 0.85
 
 
-def test_recordings_make_offsets_likelier():
+def test_recordings_make_offsets_likelier_and_show_the_beaten_trails():
     table = simulate.simulate_recordings(1, 8)
     named, unnamed = (WalkLocator().fit(train).ground() for train in (table, table.drop(columns="track")))
+    assert named.transitions.beaten and not unnamed.transitions.beaten
     assert named.offset_chances.max() < 0.7 * unnamed.offset_chances.max()
 
 

@@ -214,3 +214,10 @@ def test_wifi_that_is_missing_and_traces_that_are_cut_are_noted(mall):
     TEST.write_text("".join(re.findall(r"^000000000\d{4}\t.*\n", TEST.read_text(), re.MULTILINE)))
     err = mall().err
     assert "floor B1 has no Wi-Fi" in err and "F1x20.txt: its records end before" in err
+
+
+def test_the_mended_plan_is_the_one_used(mall):
+    HARMLESS["width and height swapped"]()
+    notes = []
+    plans = folders.read_site(*folders.find_sites(Path("mall"), None), notes, map, iter).plans
+    assert plans[0].corridors.bounds == pytest.approx((0, 0, 52, 76), rel=0.05) and "scaled" in notes[0]

@@ -6,6 +6,7 @@ import pytest
 from conftest import misses
 from walking import WalkLocator
 from walking.search import trial
+from walking.search.decoder import Emission, Hypothesis, Walk, Waypoints
 
 
 @pytest.fixture(scope="module")
@@ -71,3 +72,12 @@ def test_an_odometer_in_training_is_harmless(walk, example):
     train, _, hikes = example
     train = train.assign(track=train.index // 700)
     assert walk(train.assign(distance=train.index * 90), hikes[:8]) == walk(train, hikes[:8])
+
+
+def test_a_long_walk_is_worth_no_more_than_a_few_rows():
+    def staying(chance):
+        return [Hypothesis(1, lambda row, beam: [np.full((1, 1), chance)], np.zeros(40))]
+
+    one = Waypoints(np.zeros(1), np.zeros(1), np.ones(1), 1)
+    walk = Walk(one, [Emission(np.ones((1, 1)))] * 40, staying(np.exp(-0.5)), without_moves=staying(1))
+    assert trial.log_ratio(walk) == pytest.approx(0.5 * trial.INDEPENDENT_ROWS, rel=0.05)
