@@ -13,7 +13,7 @@ import solution
 from benchmarks import FRESH_SEEDS, load_cases, paired_changes, show
 from solution import POSITION
 from walking import WalkLocator
-from walking.indoors import building, layout, radio, radio_map
+from walking.indoors import building, layout, radio, radio_map, scans
 from walking.log import PLACE, floors_of
 from walking.mountains import trails
 from walking.phones import features, folders, kaggle, reckoning, sensors, sites
@@ -75,7 +75,7 @@ def ablation(args):
     if "elevation" not in cases[0][1]:
         changes = indoor_changes() | {
             "generated waypoints": patch.object(layout, "grid_around", lambda known, *_: (known[:1], np.zeros(1))),
-            "stale scans": patch.object(building, "STALE", 1),
+            "stale scans": patch.object(scans, "STALE", 1),
             "learned gait": patch.object(building, "learn_gait", lambda train: moves.Gait()),
         }
     paired_changes(args, lambda: [misses(located(train, test), test).mean() for _, train, test in cases], changes)

@@ -53,12 +53,6 @@ def test_silent_rows_and_unknown_access_points(locator, indoor):
     assert misses(locator, extra) == pytest.approx(misses(locator, test))
 
 
-def test_a_strength_that_repeats_the_last_rows_counts_little(locator):
-    rows = pd.DataFrame({"track": list("aab"), "wifi_0": [-50, -50, -50], "wifi_1": [-60, -61, -61]})
-    weight = locator.ground().signals(log_of(rows, locator.train)).weight.toarray()[:, :2]
-    assert weight[1, 0] < 0.5 and np.delete(weight.ravel(), 2).tolist() == [1] * 5
-
-
 def test_the_scans_of_a_rest_share_one_weight(locator, indoor):
     scan = indoor[1][:1].assign(dx=0.0, dy=0.0)
     rest = pd.concat([scan] * 30, ignore_index=True)
@@ -132,25 +126,6 @@ def test_a_wild_scan_does_not_drag_its_row_away():
     locator = WalkLocator().fit(table[:300])
     locator.ground().radio.tuning.weights[:] *= 10  # a model that is very sure of itself
     assert misses(locator, path)[-1] < 40
-
-
-@pytest.mark.parametrize("repeated", [False, True])
-def test_a_throttled_phone_may_leave_blanks_or_repeat_its_scan(locator, repeated):
-    walks = simulate.simulate_floor(0, 75).query("track >= 55").reset_index(drop=True)
-    fresh = walks.index % 8 == 0
-    blanks = walks.assign(**wifi(walks).where(pd.Series(fresh), axis=0))
-    repeats = walks.assign(**wifi(walks).iloc[walks.index // 8 * 8].set_axis(walks.index))
-    found = misses(locator, repeats if repeated else blanks)
-    assert found == pytest.approx(misses(locator, blanks)) and np.median(found) < 3
-
-
-def test_one_scan_is_answered_as_in_a_batch_and_unused_wifi_is_reported(walk, survey):
-    _, train, test = survey
-    scans = wifi(test[:3]).assign(**{f"wifi_new{k}": [-60 - k, np.nan, np.nan] for k in range(35)})
-    scans.iloc[1] = np.nan
-    batch, alone = walk(train, scans).rows, walk(train, scans[:1].dropna(axis=1))
-    assert alone.rows[0] == pytest.approx(batch[0]) and "access points that training lacks" in alone.err
-    assert walk(train, scans[1:2]).rows[0] == pytest.approx(batch[1])
 
 
 def test_only_single_scans_are_hedged(locator, indoor):

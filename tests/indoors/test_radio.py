@@ -12,7 +12,7 @@ from walking.io.tables import log_of
 def test_scans_that_err_together_count_less_in_a_walk(indoor):
     train = indoor[0].assign(x=indoor[0]["x"] + 10 * (-1) ** indoor[0]["track"])  # each walk is mislabelled alike
     ground = WalkLocator().fit(train).ground()
-    scans = ground.signals(log_of(indoor[1][:1]))
+    scans = ground.reader.signals(log_of(indoor[1][:1]))
     assert ground.radio.tuning.correlation > 0.2
     assert np.ptp(ground.radio.log_likelihood(scans, 8)) < 0.5 * np.ptp(ground.radio.log_likelihood(scans, 1))
 

@@ -17,16 +17,13 @@ from walking.indoors.layout import PLACE_SIZE, Visits, around_places, over_plans
 from walking.indoors.neighbours import tuned_neighbours
 from walking.indoors.plans import Plan
 from walking.indoors.radio import Radio, Tuning, tune
-from walking.indoors.radio_map import FAINTEST, Fingerprints, RadioMap, Signals, signals_of
-from walking.log import PLACE, Log, floors_of, placed, previous_rows, walk_numbers
+from walking.indoors.radio_map import FAINTEST, Fingerprints, RadioMap
+from walking.indoors.scans import ScanReader
+from walking.log import PLACE, Log, floors_of, placed, walk_numbers
 from walking.search.decoder import CIRCLE_SHARE, Emission, Posterior, Walk, decode
 from walking.search.moves import Gait, Moves, learn_gait, offsets_of, stations
 from walking.search.transitions import Transitions
 
-STALE = 0.1  # weight of a strength equal to the last row's: phones repeat cached scans
-SHARED_SCAN = 3  # rows that may share one scan as their nearest; in a longer run it was made at the first
-QUIET_SHARE = 0.01  # levels count from QUIET_MARGIN under the weakest so many of the survey's readings
-QUIET_MARGIN = 4  # dB
 WILD = 0.01  # the least emission, so that a walk outlives a wild scan
 PACES = (1, 3, 9, 27)  # metres between rows, for a walk that does not say
 FEWEST_WALKS = 3  # to hold out walks rather than places
@@ -34,20 +31,6 @@ HEDGE = 0.6  # of a single scan's answer, whose posterior is rough; see geometri
 STANDSTILL = 0.1  # of a usual move: a walk whose moves are mostly shorter hardly moves
 STANDSTILL_EVIDENCE = -5  # log chance of that, where the training walks move; several such walks show a slip
 BATCH_CELLS = 1_000_000  # rows times waypoints worked out at once
-
-
-def guessed_freshness(log: Log, scan: Array, access_point: Array, dbm: Array) -> Array:
-    """For the readings of a table, which does not say how old they are. A throttled phone repeats whole scans."""
-    previous = previous_rows(log.rows)[scan]
-    before = np.asarray(log.scans.dbm[previous, access_point]).ravel() if len(dbm) else dbm
-    repeated = (previous >= 0) & (dbm == before)
-    if not repeated.any():
-        return np.ones(len(dbm))
-    has_news = pd.Series(np.bincount(scan, ~repeated, len(log.rows)) > 0)
-    walk = walk_numbers(log.rows)
-    run = has_news.groupby([walk, has_news.groupby(walk).cumsum()]).transform("size")
-    counts = (has_news | (run <= SHARED_SCAN)).to_numpy()
-    return np.where(repeated, STALE, 1) * counts[scan]
 
 
 class Building:
@@ -68,10 +51,9 @@ class Building:
     ) -> None:
         self.train = train
         self.lone_share: float | None = None  # costs more fits, so found when first needed
-        self.access_points = train.scans.access_points
+        self.reader = ScanReader(train.scans)
         visits = Visits(positions_of(train.rows), floors_of(train.rows), self.held_out_groups(train.rows))
-        self.quiet = float(np.quantile(train.scans.dbm.data, QUIET_SHARE)) - QUIET_MARGIN if train.scans.dbm.nnz else 0
-        signals = self.signals(train)
+        signals = self.reader.signals(train)
         heard = np.flatnonzero(signals.heard())
         row = train.scans.row[heard]
         scans = Visits(train.scans.along(visits.position)[heard], visits.floor[row], pd.factorize(visits.group[row])[0])
@@ -103,32 +85,10 @@ class Building:
             return {}
         return {"tuned kNN": tuned_neighbours(train.take(scanned), group[scanned], test)}
 
-    def signals(self, log: Log) -> Signals:
-        """The log's scans by our access points. Others are ignored."""
-        cells = log.scans.dbm.tocoo()
-        if log.scans.freshness is None:
-            weight = guessed_freshness(log, cells.row, cells.col, cells.data)
-        else:
-            weight = log.scans.freshness.data
-        ours = self.access_points.get_indexer(log.scans.access_points)[cells.col]
-        known = (ours >= 0) & (weight > 0)
-        shape = cells.shape[0], len(self.access_points)
-        return signals_of(cells.row[known], ours[known], cells.data[known] - self.quiet, weight[known], shape)
-
-    def known_readings(self, test: Log) -> Array:
-        """How many of our access points each scan heard."""
-        return (test.scans.dbm != 0) @ test.scans.access_points.isin(self.access_points).astype(int)
-
     def check(self, test: Log) -> None:
-        """Refuse rows of which the radio map can use next to nothing. One scan alone proves no fault."""
         if "track" not in test.rows and {"dx", "distance"} & set(test.rows):
             raise InputError("no track column; name each row's walk, or remove the moves")
-        heard = test.scans.heard() > 0
-        if len(heard) > 1 and not heard.any():
-            raise InputError("no row has a Wi-Fi strength; cells must be in dBm, such as -60")
-        if heard.sum() > 1 and np.mean(self.known_readings(test)[heard] == 0) >= 0.5:
-            stranger = test.scans.access_points.difference(self.access_points)[0]
-            raise InputError(f"most access points, such as {stranger}, are not in training; name them alike")
+        self.reader.check(test)
 
     def size_circles(self, test: Log) -> None:
         """Learn `lone_share`, if the test rows have single scans."""
@@ -147,12 +107,7 @@ class Building:
         return table.note(table.rows.index[~placed(table.rows, PLACE)], "without a position left out")
 
     def reading_notes(self, table: Table, test: Log) -> list[str]:
-        known = self.known_readings(test)
-        notes = table.empty_notes() + table.note(table.rows.index[known == 0], "without a known access point")
-        if known.sum() < test.scans.dbm.nnz / 2:
-            unused = 1 - known.sum() / test.scans.dbm.nnz
-            notes.append(f"{table.path}: {unused:.0%} of the strengths are of access points that training lacks")
-        return notes
+        return table.empty_notes() + self.reader.notes(table, test)
 
     def sharing(self, scans: Array, moves: Moves, groups: list[Array]) -> tuple[Array, Array]:
         """For each row: how many scans its walk's moves tie together, and how many share its station.
@@ -172,7 +127,7 @@ class Building:
     def emissions(self, test: Log, moves: Moves, groups: list[Array], on_trial: bool) -> Iterator[Emission]:
         """For the rows of one group after another. Every scan counts for its nearest row, from where it was made."""
         prior = self.layout.waypoints.prior.astype(np.float32)
-        signals = self.signals(test)
+        signals = self.reader.signals(test)
         usable = np.flatnonzero(signals.heard())
         signals, made = signals.take(usable), test.scans.take(usable)
         tied, resting = self.sharing(np.bincount(made.row, minlength=len(test.rows)), moves, groups)
@@ -182,7 +137,7 @@ class Building:
         shift = made.along(path) - path[made.row]
         first_scan = np.searchsorted(made.row, np.arange(len(path) + 1))
         order = np.concatenate([np.zeros(0, int), *groups])
-        for batch in solution.batches(len(order), 1 + BATCH_CELLS // max(len(prior), len(self.access_points))):
+        for batch in solution.batches(len(order), 1 + BATCH_CELLS // max(len(prior), len(self.reader.access_points))):
             rows = order[batch]
             log = np.zeros((len(rows), len(prior)), np.float32)
             scans = np.concatenate([np.arange(*first_scan[row : row + 2]) for row in rows])

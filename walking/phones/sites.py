@@ -44,7 +44,7 @@ class SiteModel:
 
     def faults(self, trace: TraceFeatures) -> list[str]:
         """What a user should know of a test trace."""
-        heard = trace.readings["access_point"].cat.categories.isin(self.building.access_points).any()
+        heard = trace.readings["access_point"].cat.categories.isin(self.building.reader.access_points).any()
         lacks = [what for what, has in (("Wi-Fi that training knows", heard), ("sensors", trace.motion)) if not has]
         found = [f"no {' or '.join(lacks)}; answered from the rest"] if lacks else []
         if trace.is_cut():
