@@ -1669,6 +1669,7 @@ def read_table(path: Path, required: list[str], text: str = "", bare: Sequence[s
         names = pd.Index([column.name for column in header.columns if column.name])
         if names.has_duplicates:
             raise InputError(f"two columns are named {names[names.duplicated()][0]}; rename or remove one")
+        # Whether a comma may be a decimal mark: always beside semicolons, and beside commas only in quotes.
         commas = re.search({";": ";", ",": r'"[-+−\d. ]+,\d'}.get(header.separator, r",\d"), content)
         lines.seek(0)
         lines.read(sum(map(len, top[: header.line])))
@@ -1678,20 +1679,21 @@ def read_table(path: Path, required: list[str], text: str = "", bare: Sequence[s
 
 def in_one_unit(train: Table, test: Table) -> tuple[Table, Table]:
     """If one file states feet, say, and the other nothing, the map must show which unit the other is in."""
-    ours, theirs = (stated(table.rows).get("elevation") for table in (train, test))
-    if (ours and theirs) or (unit := ours or theirs or 1) == 1 or test.rows.empty:
+    in_train, in_test = (stated(table.rows).get("elevation") for table in (train, test))
+    if (in_train and in_test) or (unit := in_train or in_test or 1) == 1 or test.rows.empty:
         return train, test
     with naming(train.path):
         sites = make_map(training_points(train.rows), "learned").sites
     readings = sample_of(readings_of(test.rows))
     if len(readings) >= FEWEST_TO_JUDGE:
-        gain = judged(sites, readings * [unit if ours else 1 / unit, 1])[1] - judged(sites, readings)[1]
+        # What the agreement gains if the file that says nothing is in the same unit.
+        gain = judged(sites, readings * [unit if in_train else 1 / unit, 1])[1] - judged(sites, readings)[1]
         if is_clear(-gain, CLEAR):
             return train, test
         if is_clear(gain, CLEAR):
-            plain = test if ours else train
+            plain = test if in_train else train
             plain = plain._replace(rows=plain.rows.assign(elevation=plain.rows["elevation"] * unit))
-            return (train, plain) if ours else (plain, test)
+            return (train, plain) if in_train else (plain, test)
     raise InputError(f"{test.path}: only one of the two files states the elevation's unit; state it in both headers")
 
 
@@ -1746,7 +1748,8 @@ def cv_report(errors: pd.DataFrame, learned: dict[str, float]) -> str:
 
 
 def truth_report(answer: pd.DataFrame, truth: Array, centre: complex) -> str:
-    miss, error = abs(positions_of(answer) - truth), search_area(positions_of(answer), truth).mean()
+    miss = abs(positions_of(answer) - truth)
+    error = np.pi * np.mean(miss**2)
     baseline = search_area(np.array(centre), truth).mean()
     parts = [f"mean distance {miss.mean():.2f} m", f"mean error {error:.3e}"]
     if baseline:
@@ -1765,10 +1768,11 @@ def new_figure(panels: int, shown: Array) -> tuple[Figure, list[Axes]]:
     """Panels in the shape of the positions `shown`: stacked if those are wide, else side by side."""
     from matplotlib.figure import Figure  # optional and slow to import
 
-    shape = float(np.clip((np.ptp(shown.real) + 1) / (np.ptp(shown.imag) + 1), 0.3, 2.5))
-    across = min(panels, math.ceil(math.sqrt(panels * shape) - 0.1))
-    down, width = math.ceil(panels / across), 5.5 / math.sqrt(shape)
-    inches = max(across * (width + 1.3), 7.5), down * (width * shape + 0.9) + 0.6  # with room for labels and a legend
+    shape = float(np.clip((np.ptp(shown.real) + 1) / (np.ptp(shown.imag) + 1), 0.3, 2.5))  # height over width
+    across = min(panels, math.ceil(math.sqrt(panels * shape) - 0.1))  # so that the whole is about square
+    down = math.ceil(panels / across)
+    width = 5.5 / math.sqrt(shape)  # inches of one panel; the additions below are room for labels and a legend
+    inches = max(across * (width + 1.3), 7.5), down * (width * shape + 0.9) + 0.6
     figure = Figure(figsize=inches, layout="constrained")
     axes = [figure.add_subplot(down, across, index + 1) for index in range(panels)]
     for panel in axes:
@@ -1784,12 +1788,14 @@ def draw_lines(axes: Axes, lines: Array, **style: Any) -> None:
 
 def main_places(position: Array, chance: Array, reach: float) -> tuple[Array, Array]:
     """Up to 20 places and their shares, likeliest first. A place pools the sites within `reach` of a peak."""
-    cell = pd.factorize(np.round(3 * position / reach))[0]
+    cell = pd.factorize(np.round(3 * position / reach))[0]  # small squares, so that few spots need comparing
     share = np.bincount(cell, chance)
     likely = np.argsort(-share)[:1000]
     spot = (np.bincount(cell, chance * position.real) + 1j * np.bincount(cell, chance * position.imag))[likely]
-    spot, share = spot / share[likely], share[likely]
-    close, places = abs(spot - spot[:, None]) <= reach, list[tuple[complex, float]]()
+    share = share[likely]
+    spot /= share
+    close = abs(spot - spot[:, None]) <= reach
+    places: list[tuple[complex, float]] = []
     while len(places) < 20 and (around := close @ share).max() > 0.002:
         taken = share * close[around.argmax()]
         places.append((taken @ spot / taken.sum(), taken.sum()))
@@ -1798,10 +1804,10 @@ def main_places(position: Array, chance: Array, reach: float) -> tuple[Array, Ar
 
 
 def draw_posterior(axes: Axes, locator: Locator, first: pd.DataFrame, truth: Array | None) -> None:
-    sites, known = locator.map.sites, coordinates(positions_of(locator.points))
-    reach = 0.04 * np.ptp(np.quantile(known, [0.01, 0.99], axis=0), axis=0).max() or 1
-    chance = posterior(sites, readings_for(locator.map, locator.points, first))[0]
-    place, share = main_places(sites.position / 1000, chance, reach / 1000)
+    extent = np.ptp(np.quantile(locator.points[POSITION], [0.01, 0.99], axis=0), axis=0).max()
+    reach = extent / 25 or 1  # about the width of a large dot
+    chance = posterior(locator.map.sites, readings_for(locator.map, locator.points, first))[0]
+    place, share = main_places(locator.map.sites.position / 1000, chance, reach / 1000)
     axes.scatter(place.imag, place.real, 1200 * share, "#e69f00", alpha=0.7, lw=0, label="place (area: its chance)")
     x, y, radius = locator.predict(first, radius=True).iloc[0] / 1000
     style: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center", "weight": "bold"}
@@ -2020,7 +2026,8 @@ def solve(argv: Sequence[str] | None) -> Outcome:
     with naming(test.path):
         answer = locator.predict(test.rows, args.radius)
 
-    text, files = answer_text(answer), {}
+    text = answer_text(answer)
+    files = {}
     notes = train.training_notes() + test.reading_notes(locator.points, altimeter_noise(locator.map.sites))
     if truth is not None:
         notes.append(truth_report(answer, truth, positions_of(locator.points).mean()))

@@ -41,6 +41,6 @@ def calibrated_share(train: Log, group: Array, decoded: Callable[[Log, Log], Ite
         if len(chosen):
             held = train.take(np.isin(np.arange(len(out)), chosen))
             needed.append(shares_needed(list(decoded(train.take(~out), held)), positions_of(held.rows)))
-        if done * (group.max() + 1) >= FOLDS * ENOUGH_GROUPS:
+        if done * (group.max() + 1) >= FOLDS * ENOUGH_GROUPS and len(needed) > 1:
             break
     return float(np.clip(np.quantile(np.concatenate(needed), COVERAGE), *SHARES))
