@@ -1595,7 +1595,7 @@ def values_in(cells: pd.Series[Any], column: Column, decimal_marks: str) -> Any:
         if EITHER_WAY.search(text):
             fault = "is ambiguous; write it like 1234.5, with no thousands mark"
         raise InputError(f"line {line}, column {column.name}: {text!r:.40} {fault}")
-    return numbers * (column.unit or 1) + column.zero
+    return numbers * (column.unit or 1) + column.zero if column.unit or column.zero else numbers
 
 
 def read_rows(file: TextIO, header: Header, commas: bool, empty: list[int]) -> pd.DataFrame:

@@ -41,22 +41,22 @@ def unheard_level(dbm: Array, known: Scans | None) -> float:
     return float(level)
 
 
-def negative_cells(table: pd.DataFrame) -> Sparse:
+def negative_cells(table: pd.DataFrame, names: pd.Index[str]) -> Sparse:
     parts = []
     percentages: set[float] = set()
-    for columns in batches(table.shape[1], 1 + DENSE_CELLS // (len(table) + 1)):
-        cells = table.iloc[:, columns[0] : columns[-1] + 1].to_numpy(np.float32)
+    for columns in batches(len(names), 1 + DENSE_CELLS // (len(table) + 1)):
+        cells = table[names[columns]].to_numpy(np.float32)
         parts.append(csr_array(np.where(cells <= LOUDEST, cells, 0)))
         percentages.update(pd.unique(cells[cells > 0]))
-    dbm = csr_array(hstack(parts, format="csr")) if parts else csr_array(table.shape, dtype=np.float32)
+    dbm = csr_array(hstack(parts, format="csr")) if parts else csr_array((len(table), 0), dtype=np.float32)
     if len(percentages) > 1 and not dbm.nnz:
         raise InputError("the Wi-Fi strengths are positive; they must be in dBm, such as -60, not percent")
     return dbm
 
 
-def scans_of(table: pd.DataFrame, known: Scans | None) -> Scans:
-    """From a table with a column an access point."""
-    dbm = negative_cells(table)
+def scans_of(table: pd.DataFrame, names: pd.Index[str], known: Scans | None) -> Scans:
+    """From the columns of those names, an access point each."""
+    dbm = negative_cells(table, names)
     dbm.data[dbm.data <= unheard_level(dbm.data, known)] = 0
     dbm.eliminate_zeros()
-    return Scans(dbm, None, table.columns, row=np.arange(len(table)), lead=np.zeros(len(table)))
+    return Scans(dbm, None, names, row=np.arange(len(table)), lead=np.zeros(len(table)))

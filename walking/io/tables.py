@@ -50,7 +50,7 @@ def split(table: pd.DataFrame, columns: list[Column], train: Log | None, counted
             raise InputError(
                 f"{counted} {unreadable[0]}, column {name.removeprefix(PREFIX)}: no number; write one like -60"
             )
-    return Log(rows, scans_of(table[names], train.scans if train else None))
+    return Log(rows, scans_of(table, pd.Index(names, dtype=object), train.scans if train else None))
 
 
 def columns_for(titles: list[str], train: Log | None) -> list[Column]:
