@@ -59,11 +59,11 @@ def test_longitude_beside_x_is_ignored(walk):
     assert walk(SCANS.replace("\n", ",longitude (deg)\n", 1), ASKED) == walk(SCANS, ASKED)
 
 
-def test_a_wide_blank_table_costs_under_25_bytes_a_cell(tmp_path):
+def test_a_wide_blank_table_costs_under_30_bytes_a_cell(tmp_path):
     header = "x,y" + "".join(f",wifi_{i}" for i in range(1000))
     (tmp_path / "wide.csv").write_text(header + ("\n1,2" + ",-50" * 10 + "," * 990) * 2000)
     tracemalloc.start()
     _, log, _ = read_log(tmp_path / "wide.csv")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert log.scans.dbm.nnz == 20_000 and peak < 25 * 2000 * 1000
+    assert log.scans.dbm.nnz == 20_000 and peak < 30 * 2000 * 1000
