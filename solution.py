@@ -1590,7 +1590,8 @@ def values_in(cells: pd.Series[Any], column: Column, decimal_marks: str) -> Any:
     else:
         code, texts = pd.factorize(cells)  # a blank gets -1
         numbers = np.array([parse_number(str(text), decimal_marks) for text in texts.tolist()] + [np.nan])[code]
-    for line, text in cells[(abs(numbers) > MAX_VALUE) & (not column.optional)].astype(str).items():
+    if not column.optional and len(faulty := np.flatnonzero(abs(numbers) > MAX_VALUE)):
+        line, text = cells.index[faulty[0]], str(cells.iloc[faulty[0]])
         fault = f"is no number within {MAX_VALUE:.0e}; write digits alone, like 315 or 12.5"
         if EITHER_WAY.search(text):
             fault = "is ambiguous; write it like 1234.5, with no thousands mark"

@@ -149,6 +149,9 @@ class RadioMap:
             index = np.flatnonzero(floor == level)
             if len(here := np.flatnonzero(known.floor == level)):
                 self.tiles += floor_tiles(known.take(here), position[index], index, shape)
+        tiled = np.concatenate([np.zeros(0, int), *(tile.spots for tile in self.tiles)])
+        self.column_of_spot = np.full(self.count, len(tiled))  # a floor without scans shares one column of zeros
+        self.column_of_spot[tiled] = np.arange(len(tiled))
 
     def terms(self, signals: Signals) -> Array:
         """(3, scans, spots): how well the strengths fit, which access points are heard, and the cosine.
@@ -164,16 +167,19 @@ class RadioMap:
         column_of = np.full(self.ever_heard.max(initial=0) + 1, -1)
         column_of[active] = np.arange(len(active))
         expected_total, misfit, hearing, cosine = np.zeros((4, len(count), self.count), np.float32)
+        done = 0  # the columns go tile by tile, and are put in order at the end
         for tile in self.tiles:
+            spots = slice(done, done + len(tile.spots))
+            done = spots.stop
             shared = np.flatnonzero(column_of[tile.access_points] >= 0)  # the tile's rows that any scan heard
             columns = column_of[tile.access_points[shared]]
             heard, expected = weight[:, columns], tile.level[shared]
-            expected_total[:, tile.spots] = heard @ expected
+            expected_total[:, spots] = heard @ expected
             # The sum of (seen - expected)^2, multiplied out; the seen squares are added below.
-            misfit[:, tile.spots] = heard @ expected**2 - 2 * (level[:, columns] @ expected)
-            hearing[:, tile.spots] = heard @ tile.hearing[shared] + tile.silence
+            misfit[:, spots] = heard @ expected**2 - 2 * (level[:, columns] @ expected)
+            hearing[:, spots] = heard @ tile.hearing[shared] + tile.silence
             distance = 1 - unit[:, columns] @ tile.unit[shared] + DOUBT_DISTANCE * tile.doubt
-            cosine[:, tile.spots] = DOUBT_CREDIT * tile.doubt - np.log(np.maximum(distance, LEAST_DISTANCE))
+            cosine[:, spots] = DOUBT_CREDIT * tile.doubt - np.log(np.maximum(distance, LEAST_DISTANCE))
         misfit += squares
         root = np.sqrt(count)
 
@@ -184,4 +190,4 @@ class RadioMap:
         same_gain = log_likelihood(misfit)
         other_gain = log_likelihood(misfit - (total - expected_total) ** 2 / (count + GAIN_DOUBT))
         strengths = other_gain + np.log(1 + SAME_GAIN * np.exp(np.maximum(same_gain - other_gain, FAINTEST)))
-        return np.array([strengths, hearing / root, cosine]) * (count > 1)
+        return (np.array([strengths, hearing / root, cosine]) * (count > 1)).take(self.column_of_spot, axis=2)

@@ -21,6 +21,7 @@ DEGREES = re.compile(r"lat|lon|lng|long")  # west and south of Greenwich these l
 MAC = re.compile(r"(?<![0-9a-f])[0-9a-f]{2}([:-])[0-9a-f]{2}(\1[0-9a-f]{2}){4}(?![0-9a-f])|^[0-9a-f]{12}$")
 NUMBERED = re.compile(r"wifi_.*|(wap|mac|ap)_?\d+")
 NO_STRENGTH = re.compile(r"\b([cmk]?m|[mnµ]?s|[mg]hz|deg|rad|[µu]t)\b")  # units of other things that phones log
+STRENGTH = re.compile(r"-\d[\d.,]*")
 PREFIX = "wifi_"  # of our names for access points
 
 
@@ -65,8 +66,8 @@ def titled(titles: tuple[str, ...], wanted: tuple[str, ...]) -> list[Column]:
 
 def columns_of(titles: Sequence[str], wanted: Sequence[str], access_points: Container[str] = ()) -> list[Column]:
     """The `wanted` numbers, the `track`, and what may be access points. Those that training had are certain."""
-    if any(title.startswith("-") for title in titles):  # a row of strengths, in which a 1 names no access point
-        access_points = ()
+    if any(map(STRENGTH.fullmatch, titles)):  # a row of the table, in which a 1 names no access point
+        return [Column("")] * len(titles)
     return [
         column._replace(optional=False) if column.optional and column.name in access_points else column
         for column in titled(tuple(titles), tuple(wanted))

@@ -11,6 +11,8 @@ import pandas as pd
 from solution import Array
 from walking.search.decoder import Posterior
 
+STEPS = 40  # of Weiszfeld's iteration
+HEDGED_STEPS = 12  # a hedge smooths the pull, so fewer do
 BATCH = 64  # rows summarised at once, as one long array of runs
 
 
@@ -30,11 +32,11 @@ def geometric_medians(place: Array, chance: Array, counts: Array, hedge: Array) 
     """
     first = counts.cumsum() - counts
     pull = chance
-    for _ in range(40):
+    for _ in range(HEDGED_STEPS if hedge.all() else STEPS):
         centre = np.add.reduceat(pull * place, first) / np.add.reduceat(pull, first)
         away = abs(place - np.repeat(centre, counts))
         blur = hedge * np.add.reduceat(chance * away, first) + 1e-3  # a millimetre keeps the pull finite
-        pull = chance / np.hypot(away, np.repeat(blur, counts))
+        pull = chance / np.sqrt(away**2 + np.repeat(blur**2, counts))
     return centre
 
 
