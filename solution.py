@@ -1415,7 +1415,7 @@ def cross_validate(
 
 MAX_FILE_BYTES = 100_000_000  # about 4 million training rows or 12 million readings
 TOP_LINES = 50  # the header is among these
-CHUNK = 1_000_000  # characters parsed at once, which bounds pandas's working memory
+CHUNK = 4_000_000  # characters parsed at once, which bounds pandas's working memory
 LENGTHS = {"m|met(er|re)s?|masl": 1, "km|kilomet(er|re)s?": 1000, "cm|centimet(er|re)s?": 0.01}
 LENGTHS |= {"mm|millimet(er|re)s?": 0.001, "ft|feet|foot": FOOT, "yd|yards?": 3 * FOOT, "mi|miles?": 5280 * FOOT}
 ANGLES = {"°|deg(ree)?s?": 1.0, "rad(ian)?s?": 1 / DEGREE, "gons?": 0.9}

@@ -51,7 +51,7 @@ def test_a_sound_file_has_few_of_its_walks_tried(locator, example, monkeypatch):
     tried, ratio = [], trial.log_ratio
     monkeypatch.setattr(trial, "log_ratio", lambda walk: tried.append(walk) or ratio(walk))
     locator.predict(example[2])
-    assert len(tried) == trial.LAST_FEW
+    assert len(tried) == 1
 
 
 @pytest.mark.parametrize(("ratios", "wrong"), [([9, 9, 4, 2, -1], 5), ([9, -4, -5, -6, -7, -7], 1), ([5], 0)])

@@ -49,6 +49,8 @@ def wrong_moves(walks: Iterable[Walk], count: int) -> Array:
     needed = -np.log(WRONG_MOVES)
     for tried, walk in enumerate(walks, 1):
         ratios[tried - 1] = log_ratio(walk)
+        if ratios[0] < -SLIGHT:  # even the most suspect walk is clearly sound
+            break
         if tried >= LAST_FEW and ratios[tried - LAST_FEW : tried].mean() < SLIGHT and np.mean(ratios > needed) < MANY:
             break
     # A slip of unit spoils every walk, even one that cannot show it by itself.
