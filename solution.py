@@ -1075,10 +1075,12 @@ def judged(sites: Sites, readings: Array, stretch: float = 1) -> tuple[Array, Ar
     relief = np.ptp(np.quantile(sites.elevation, [0.05, 0.95])) + 1
     sites = sites._replace(spread=np.maximum(sites.spread, relief / 150))  # or the sample would leave holes
     prior = sites.mass.mean(axis=1) * (1 + sites.stray)
-    by_elevation = np.exp(np.maximum(log_elevation_likelihood(sites, readings[:, :1]), UNDERFLOW))
-    by_bearing = bearing_weight(sites, readings[:, 1]) / prior.sum()
-    joint = np.einsum("rs,rs->r", by_elevation, by_bearing)
-    apart = (by_elevation @ prior / prior.sum() + TINY) * by_bearing.sum(axis=1)
+    joint, apart = np.zeros((2, len(readings)))
+    for rows in batches(len(readings), LEVEL_BLOCK):
+        by_elevation = np.exp(np.maximum(log_elevation_likelihood(sites, readings[rows, :1]), UNDERFLOW))
+        by_bearing = bearing_weight(sites, readings[rows, 1]) / prior.sum()
+        joint[rows] = np.einsum("rs,rs->r", by_elevation, by_bearing)
+        apart[rows] = (by_elevation @ prior / prior.sum() + TINY) * by_bearing.sum(axis=1)
     anywhere = STRANGERS / (6 * relief)  # strangers spread over far more than the map's range
     turns = max(1, np.ptp(readings[:, 1]) / 360)  # bearings past a turn are spread thinner, and are unusual too
     density = (joint * max(stretch, 1) + anywhere) * min(stretch, 1) / turns**2  # strangers gain by no stretch
