@@ -123,7 +123,8 @@ def test_the_manuals_code_runs_and_its_moves_are_used(mall):
     printed = pd.read_csv(io.StringIO(mall().out))
     exec(code, names := {})
     pd.testing.assert_frame_equal(names["submission"], printed, check_dtype=False, atol=0.006)
-    assert not names["mine"].equals(names["submission"]) and names["mine"][folders.ID].equals(printed[folders.ID])
+    assert not names["mine"].equals(names["submission"])
+    assert names["mine"][folders.ID].tolist() == printed[folders.ID].tolist()
     held, again = names["held"], names["again"]
     assert {"site", "trace", "time", "true_x", "true_y", "true_floor", "radius"} <= set(held)
     assert again["dx"].to_numpy() == pytest.approx(0.9 * held["dx"].to_numpy(), nan_ok=True)
