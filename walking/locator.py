@@ -69,7 +69,8 @@ def locate(ground: Ground, test: Log, progress: Progress = iter) -> pd.DataFrame
     measured = ~ground.transitions.gait.moves(test.rows).unmeasured()
     suspects = [groups[index] for index in by_suspicion(fits) if measured[groups[index][1:]].any()]
     on_trial = (walk for _, walk in ground.walks(test, suspects, on_trial=True))
-    if wrong := list(compress(suspects, wrong_moves(on_trial, len(suspects)))) if suspects else []:
+    wrong = list(compress(suspects, wrong_moves(on_trial, len(suspects)))) if suspects else []
+    if wrong:
         unmoved = test._replace(rows=test.rows.drop(columns=MOVE, errors="ignore"))
         again = decoded(ground, unmoved, wrong, progress)[0].assign(set_aside=True)
         answer = pd.concat([answer.drop(again.index), again]).sort_index()

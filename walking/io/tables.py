@@ -72,11 +72,11 @@ def frame_of(table: Any) -> pd.DataFrame:
 def places_of(y: Any) -> pd.DataFrame:
     """x, y and any floor, from scikit-learn's y: by their titles, or else in that order."""
     if isinstance(y, pd.DataFrame) and not isinstance(y.columns, pd.RangeIndex):
-        rows = log_of(y).rows
-        return pd.DataFrame(solution.numbers_of(rows, PLACE if "floor" in rows else POSITION)).rename(
-            columns=dict(enumerate(PLACE))
-        )
-    names = PLACE if np.shape(y)[1:] == (len(PLACE),) else POSITION
+        y = log_of(y).rows
+        has_floor = "floor" in y
+    else:
+        has_floor = np.shape(y)[1:] == (len(PLACE),)
+    names = PLACE if has_floor else POSITION
     return pd.DataFrame(solution.numbers_of(y, names), columns=names)
 
 
