@@ -1017,7 +1017,7 @@ def stated(table: Any) -> dict[str, float]:
     return getattr(table, "attrs", {}).get("units", {})
 
 
-def check_metres(rows: pd.DataFrame) -> None:
+def check_metres(rows: pd.DataFrame, indoors: bool = False) -> None:
     """Longitude and latitude are small numbers, and differ by next to nothing between neighbours."""
     position = positions_of(rows)
     places = np.unique(position[(position != 0) & (off_centre(position) < FAR_OFF)])
@@ -1025,7 +1025,7 @@ def check_metres(rows: pd.DataFrame) -> None:
         return
     extent = np.ptp(coordinates(places), axis=0).max()
     spacing = np.median(abs(places[nearest(places, 1)[:, 0]] - places))
-    if extent < 1 or (spacing < 0.02 and extent < abs(places).min()):  # 0.02 degrees are about 2 km
+    if extent < 1 or (not indoors and spacing < 0.02 and extent < abs(places).min()):  # 0.02 degrees are about 2 km
         raise InputError("x and y look like longitude and latitude; project them to metres, or head them 'x (m)'")
 
 

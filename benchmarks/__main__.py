@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "data"))  # for the simulators
 
-from benchmarks import guards, readings, speed, walks  # noqa: E402
+from benchmarks import guards, laws, readings, speed, walks  # noqa: E402
 
 JOBS = {
     "accuracy": readings.accuracy,
@@ -23,6 +23,7 @@ JOBS = {
     "growth": readings.growth,
     "guards": guards.rates,
     "walks": walks.ablation,
+    "laws": laws.table,
     "rivals": walks.rivals,
     "surveys": walks.surveys,
     "malls": walks.malls,
@@ -37,7 +38,9 @@ if __name__ == "__main__":
     parser.add_argument("cases", type=Path, nargs="?", metavar="CASES")
     parser.add_argument("--steady", action="store_true", help="simulate steady-rate logs instead of random rows")
     parser.add_argument("--thin", type=int, metavar="N", help="train on N rows drawn at random")
-    parser.add_argument("--only", metavar="NAME", help="ablations: take out just the parts whose names hold this")
+    parser.add_argument(
+        "--only", metavar="NAME", help="just the ablated parts, or the cases of laws, whose names hold this"
+    )
     parser.add_argument("--rows", type=Path, help="growth, speed: a CSV file of 150,000 or more shuffled rows")
     parser.add_argument("--peer", type=Path, help="speed: a script to time beside ours")
     arguments = parser.parse_args()

@@ -13,12 +13,13 @@ import solution
 from benchmarks import FRESH_SEEDS, load_cases, paired_changes, show
 from solution import POSITION
 from walking import WalkLocator
+from walking.groups import held_out_groups
 from walking.indoors import building, layout, radio, radio_map, scans
 from walking.log import PLACE, floors_of
 from walking.mountains import trails
 from walking.phones import features, folders, kaggle, reckoning, sensors, sites
 from walking.scoring import misses
-from walking.search import moves, transitions, trial
+from walking.search import moves, stations, transitions, trial
 
 
 def located(train, test, radius=False):
@@ -31,10 +32,15 @@ def without_term(index, terms=radio_map.RadioMap.terms):
     )
 
 
+def without_doubt(*given, tile_of=radio_map.tile_of):
+    tile = tile_of(*given)
+    return tile._replace(doubt=0 * tile.doubt)
+
+
 def radio_changes():
     return {
         **{f"{name} term": without_term(index) for index, name in enumerate(["strength", "hearing", "cosine"])},
-        "doubt of the map": patch.multiple(radio_map, DOUBT_DISTANCE=0, DOUBT_CREDIT=0),
+        "doubt of the map": patch.object(radio_map, "tile_of", without_doubt),
         "sum over the gain": patch.object(radio_map, "SAME_GAIN", 0),
         "learned radio": patch.object(radio, "FEWEST_GROUPS", np.inf),
     }
@@ -42,7 +48,8 @@ def radio_changes():
 
 def indoor_changes():
     return radio_changes() | {
-        "shared errors of scans": patch.object(radio.Trial, "correlation", lambda *_: 0),
+        "shared errors of scans": patch.object(radio, "shared_variance", lambda *_: 0),
+        "learned credit": patch.object(radio, "fit_credit", lambda *_: radio.USUAL_CREDIT),
         "shared heading error": patch.object(transitions, "HEADING_ERRORS", np.zeros(1)),
     }
 
@@ -68,15 +75,17 @@ def ablation(args):
         "passing offsets": patch.object(trails, "PASSING_OFFSET", 0),
         "lasting offsets": patch.object(trails, "OFFSET_KEPT", 0),
         "beaten trails": patch.object(trails, "Transitions", lambda *given, beaten: transitions.Transitions(*given)),
-        "trial of the moves": patch.object(trial, "log_ratio", lambda walk: -1),
+        "trial of the moves": patch.object(trial, "log_ratio", lambda *_: -1),
         "popularity": patch.object(solution, "ONE_OFF", 0),
         "recordings": patch.object(solution, "FEWEST_RECORDINGS", np.inf),
     }
     if "elevation" not in cases[0][1]:
         changes = indoor_changes() | {
             "generated waypoints": patch.object(layout, "grid_around", lambda known, *_: (known[:1], np.zeros(1))),
+            "pooled streams": patch.object(stations, "FEWEST_STREAMED", np.inf),
+            "stations on corners": patch.object(stations, "CORNER", np.inf),
             "stale scans": patch.object(scans, "STALE", 1),
-            "learned gait": patch.object(building, "learn_gait", lambda train: moves.Gait()),
+            "learned gait": patch.object(building, "learn_gait", lambda *_: moves.Gait()),
         }
     paired_changes(args, lambda: [misses(located(train, test), test).mean() for _, train, test in cases], changes)
 
@@ -86,7 +95,7 @@ def rival_positions(train, test):
     train = train.assign(floor=floors_of(train))
     names = train.columns[train.columns.str.startswith("wifi_") & train.notna().any()]
     known, asked = (table.reindex(columns=names).fillna(-105).to_numpy(np.float32) + 105 for table in (train, test))
-    target, place = train[PLACE].to_numpy(), building.Building.held_out_groups(train[PLACE])
+    target, place = train[PLACE].to_numpy(), held_out_groups(train[PLACE], solution.FOLDS)
 
     def neighbours(count, power):
         return KNeighborsRegressor(count, weights="distance", metric="cosine"), known**power

@@ -155,6 +155,16 @@ def simulate_floor(seed: int, walks: int = 100, corridors: int = 4) -> pd.DataFr
     return pd.concat(tables, ignore_index=True)
 
 
+def simulate_laps(seed: int, laps: int = 6, rows: int = 250) -> pd.DataFrame:
+    """Laps of a room, with a noisy scan of a few beacons every 20 cm or so, and no moves."""
+    rng = np.random.default_rng(seed)
+    beacons, track = rng.uniform(-12, 12, (8, 2)) @ [1, 1j], np.repeat(np.arange(laps), rows)
+    angle = 2 * np.pi * np.arange(laps * rows) / rows
+    position = (8 + np.sin(0.7 * angle)) * np.exp(1j * angle)
+    wifi = pd.DataFrame(strengths(rng, abs(position[:, None] - beacons), 6)).add_prefix("wifi_")
+    return pd.DataFrame({"track": track, "x": position.imag, "y": position.real}).join(wifi)
+
+
 def write_case(folder: Path, train: pd.DataFrame, test: pd.DataFrame) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     train.to_csv(folder / "train.csv", index=False)

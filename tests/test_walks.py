@@ -11,11 +11,11 @@ from conftest import ASKED, LINE, ROOT, SCANS, WALK, process
 
 def test_walks_of_one_and_of_ten_thousand(walk):
     assert walk(LINE, "track,elevation,direction\n1,20,90\n").rows.shape == (1, 2)
-    there_and_back = "1,15,90,100\n1,25,90,100\n1,35,270,100\n1,25,270,100\n"
+    there_and_back = "1,15,90,100\n1,25,90,100\n1,35,90,100\n1,45,270,100\n1,35,270,100\n1,25,270,100\n"
     slope = pd.DataFrame({"x": range(0, 400, 10), "y": 0, "elevation": range(10, 50), "direction": [90, 270] * 20})
-    rows = walk(slope, "track,elevation,direction,distance\n" + there_and_back * 2500).rows
-    assert rows[-4:, 0] == pytest.approx([50, 150, 250, 150], abs=15)
-    assert len(rows) == 10_000
+    rows = walk(slope, "track,elevation,direction,distance\n" + there_and_back * 1700).rows
+    assert rows[-6:, 0] == pytest.approx([50, 150, 250, 350, 250, 150], abs=15)
+    assert len(rows) == 10_200
 
 
 @pytest.mark.parametrize(
@@ -33,7 +33,6 @@ def test_walks_of_one_and_of_ten_thousand(walk):
         ("track,x,y,elevation,direction\n", None, ["--cv"], ["train.csv", "at least one"]),
         (SCANS, None, ["--cv"], ["train.csv", "at least 5"]),
         (SCANS, ASKED.replace("-", ""), [], ["test.csv", "dBm"]),
-        (SCANS, "track,wifi_1\na,\nb,\n", [], ["test.csv", "dBm"]),
         (SCANS, ASKED.replace("wifi_1", "wifi_1 (%)"), [], ["test.csv", "dBm"]),
         (SCANS, ASKED.replace("_1", "_01").replace("_2", "_02"), [], ["test.csv", "wifi_01", "name them alike"]),
         (SCANS, ASKED.replace("wifi_3", "wifi_3,distance"), [], ["test.csv", "track"]),

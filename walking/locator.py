@@ -3,22 +3,18 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
-from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from solution import POSITION, READING, Array, Estimator, InputError, Progress
+from solution import POSITION, READING, Estimator, InputError, Progress
 from walking.indoors.building import Building
+from walking.indoors.circles import circle_scale
 from walking.io.tables import log_of, places_of, with_places
-from walking.log import Log, placed, walk_numbers
+from walking.log import Log, placed
 from walking.mountains.trails import Trails
-from walking.search.answers import answers
-from walking.search.decoder import Fit, Posterior, decode
-from walking.search.moves import MOVE
-from walking.search.trial import by_suspicion, wrong_moves
+from walking.search.locating import Basis, locate
 
 Ground = Trails | Building
 
@@ -38,43 +34,6 @@ def ground_for(train: Log, test: Log | None = None) -> type[Ground]:
         raise InputError("expected columns elevation and direction, or Wi-Fi strengths in dBm, such as -60")
     asks_for_trails = test is not None and has_readings(train) and has_readings(test) and not is_scanned(test)
     return Building if is_scanned(train) and not asks_for_trails else Trails
-
-
-def rows_by_walk(rows: pd.DataFrame) -> list[Array]:
-    walk = walk_numbers(rows)
-    return np.split(np.argsort(walk, kind="stable"), np.bincount(walk).cumsum())[:-1]
-
-
-def decoded(ground: Ground, test: Log, groups: list[Array], progress: Progress) -> tuple[pd.DataFrame, list[Fit]]:
-    """The answers for those groups of rows, indexed by row number, and each group's fit."""
-    stations = [np.zeros(0, int)]
-    fits = []
-
-    def posteriors() -> Iterator[Posterior]:
-        done = 0
-        for (station, walk), _ in zip(ground.walks(test, groups), progress(groups), strict=True):
-            stations.append(done + station)
-            done += station[-1] + 1
-            fits.append((yield from decode(walk)))
-
-    found = answers(posteriors())
-    return found.iloc[np.concatenate(stations)].set_axis(np.concatenate([stations[0], *groups])), fits
-
-
-def locate(ground: Ground, test: Log, progress: Progress = iter) -> pd.DataFrame:
-    """x, y, floor and radius for each row, and whether the moves of its walk were `set_aside` as wrong."""
-    groups = rows_by_walk(test.rows)
-    answer, fits = decoded(ground, test, groups, progress)
-    answer = answer.sort_index().assign(set_aside=False)
-    measured = ~ground.transitions.gait.moves(test.rows).unmeasured()
-    suspects = [groups[index] for index in by_suspicion(fits) if measured[groups[index][1:]].any()]
-    on_trial = (walk for _, walk in ground.walks(test, suspects, on_trial=True))
-    wrong = list(compress(suspects, wrong_moves(on_trial, len(suspects)))) if suspects else []
-    if wrong:
-        unmoved = test._replace(rows=test.rows.drop(columns=MOVE, errors="ignore"))
-        again = decoded(ground, unmoved, wrong, progress)[0].assign(set_aside=True)
-        answer = pd.concat([answer.drop(again.index), again]).sort_index()
-    return answer.set_axis(test.rows.index)
 
 
 def set_aside_notes(source: object, set_aside: pd.Series[bool], names: pd.Series[Any]) -> list[str]:
@@ -99,6 +58,7 @@ class WalkLocator(Estimator):
         log = log_of(X if y is None else with_places(X, y))
         self.train = log.take(placed(log.rows, POSITION))
         self.grounds: dict[type, Ground] = {}
+        self.circle_scales: dict[int, float] = {}  # each costs a fit, so it is found when first needed
         answered = self.columns(self.ground())
         if not isinstance(X, Log):
             self.n_features_in_ = np.shape(X)[1] - (len(answered) if y is None else 0)
@@ -145,9 +105,12 @@ class WalkLocator(Estimator):
         ground = self.ground(test)
         if check:
             ground.check(test)
-        if radius:
-            ground.size_circles(test)
-        return locate(ground, test, self.progress)
+        found = locate(ground, test, self.progress)
+        if radius and isinstance(ground, Building):
+            for basis in set(found["basis"]) - self.circle_scales.keys():
+                self.circle_scales[basis] = circle_scale(ground, Basis(basis))
+            found["radius"] *= found["basis"].map(self.circle_scales)
+        return found
 
     def __repr__(self) -> str:
         return "WalkLocator()"

@@ -40,10 +40,15 @@ class Log(NamedTuple):
     scans: Scans
 
     def take(self, keep: Array) -> Log:
-        """The rows of a mask, with their scans."""
-        scans = self.scans.take(np.flatnonzero(keep[self.scans.row]))
-        new_row = keep.cumsum() - 1
-        return Log(self.rows[keep], scans._replace(row=new_row[scans.row]))
+        """The rows of a mask or of some different indices, with their scans."""
+        index = np.arange(len(self.rows))[keep]
+        if np.array_equal(index, np.arange(len(self.rows))):
+            return self
+        new_row = np.full(len(self.rows), -1)
+        new_row[index] = np.arange(len(index))
+        row = new_row[self.scans.row]
+        kept = np.argsort(row, kind="stable")[np.count_nonzero(row < 0) :]
+        return Log(self.rows.iloc[index], self.scans.take(kept)._replace(row=row[kept]))
 
 
 def column(rows: pd.DataFrame, name: str) -> Array:
@@ -67,6 +72,11 @@ def previous_rows(rows: pd.DataFrame) -> Array:
     previous = np.full(len(rows), -1)
     previous[order[1:]] = np.where(np.diff(walk[order]) == 0, order[:-1], -1)
     return previous
+
+
+def first_rows(rows: pd.DataFrame) -> Array:
+    """Whether each row begins its walk."""
+    return previous_rows(rows) < 0
 
 
 def placed(rows: pd.DataFrame, columns: list[str]) -> Array:

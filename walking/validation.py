@@ -10,9 +10,12 @@ import pandas as pd
 
 import solution
 from solution import FOLDS, Array, InputError, Progress
+from walking.groups import held_out_groups
+from walking.indoors.neighbours import tuned_neighbours
 from walking.io.tables import columns_for, log_of
 from walking.locator import WalkLocator, ground_for
 from walking.log import PLACE, Log, placed, walk_numbers
+from walking.mountains.trails import Trails
 from walking.scoring import scored
 
 ALONE = "each reading alone"
@@ -39,6 +42,14 @@ def own_answers(estimator: Any, given: pd.DataFrame, place: pd.DataFrame, out: A
     return pd.DataFrame(values, columns=place.columns).round({"floor": 0})
 
 
+def rivals(train: Log, group: Array, test: Log) -> dict[str, pd.DataFrame]:
+    """Other methods' answers for Wi-Fi. solution.py compares those for elevations."""
+    scanned = train.scans.heard() > 0
+    if len(np.unique(group[scanned])) < 2:
+        return {}
+    return {"tuned kNN": tuned_neighbours(train.take(scanned), group[scanned], test)}
+
+
 def held_out(
     train: pd.DataFrame | Log, estimators: Mapping[str, Any] | None = None, progress: Progress = iter
 ) -> dict[str, pd.DataFrame]:
@@ -48,10 +59,13 @@ def held_out(
     kind = ground_for(whole)
     usable = placed(whole.rows, kind.place)
     log = whole.take(usable)
-    group = kind.held_out_groups(log.rows)
-    groups = group.max() + 1
-    by_track = "track" in log.rows and np.array_equal(group, walk_numbers(log.rows))
-    unit = "track" if by_track else "place"
+    if kind is Trails and "track" not in log.rows:
+        raise InputError("no track column, and --cv splits by track; for single readings use solution.py --cv")
+    index = pd.Index(walk_numbers(log.rows), name="track") if kind is Trails else held_out_groups(log.rows, FOLDS)
+    group, unit = index.to_numpy(), str(index.name)
+    groups, by_track = group.max() + 1, unit != "place"
+    if unit == "stretch":
+        log = log._replace(rows=log.rows.assign(track=group))
     if groups < FOLDS:
         raise InputError(f"five folds need at least 5 different {unit}s, found {groups}; add more")
     place = log.rows[[name for name in kind.place if name in log.rows]]
@@ -61,7 +75,7 @@ def held_out(
     for out in progress(solution.folds(group)):
         known, held = log.take(~out), log.take(out)
         locator = WalkLocator().fit(known)
-        answers = kind.rivals(known, group[~out], held)
+        answers = {} if kind is Trails else rivals(known, group[~out], held)
         answers[ALONE] = locator.answer(held._replace(rows=held.rows.assign(track=np.arange(out.sum()))), check=False)
         if by_track:
             answers[WHOLE] = locator.answer(held, check=False)

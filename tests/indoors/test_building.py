@@ -7,8 +7,7 @@ import pytest
 import simulate
 from conftest import misses, wifi
 from walking import WalkLocator
-from walking.indoors import radio
-from walking.io.tables import log_of
+from walking.indoors import building, radio
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +39,7 @@ def test_a_heading_error_shared_by_a_walk_is_undone(indoor):
 
     locator = WalkLocator().fit(turned(indoor[0]))
     assert locator.ground().transitions.gait.heading_error == pytest.approx(0.4, abs=0.1)
-    turns = locator.ground().transitions.hypotheses(locator.ground().transitions.gait.moves(indoor[1][:8]), [1])
-    assert len(turns) == 3 and misses(locator, turned(indoor[1])).mean() < 2
+    assert misses(locator, turned(indoor[1])).mean() < 2
 
 
 def test_silent_rows_and_unknown_access_points(locator, indoor):
@@ -109,13 +107,13 @@ def test_floors_with_their_own_access_points_stay_apart_and_a_walk_may_change_fl
     assert locator.predict(lift)["floor"].tolist() == [0, 0, 1, 1]
 
 
-def test_only_rows_that_moves_tie_together_share_their_error(locator, indoor, monkeypatch):
-    asked, fit = [], radio.Radio.log_likelihood
-    monkeypatch.setattr(radio.Radio, "log_likelihood", lambda *given: asked.append(given[2][0]) or fit(*given))
+def test_the_more_scans_the_moves_tie_together_the_less_each_counts(locator, indoor, monkeypatch):
+    asked, worth = [], radio.Radio.worth
+    monkeypatch.setattr(radio.Radio, "worth", lambda *given: asked.append(given[1]) or worth(*given))
     walk, unmeasured = indoor[1][:8], indoor[1][:8].drop(columns=["dx", "dy"])
     for test in (walk, unmeasured.assign(distance=6), unmeasured):
         locator.predict(test)
-    assert [*dict.fromkeys(asked)] == [8, 4.5, 1]
+    assert set(asked) == {8, 4.5, building.UNTIED}
 
 
 def test_a_wild_scan_does_not_drag_its_row_away():
@@ -128,7 +126,13 @@ def test_a_wild_scan_does_not_drag_its_row_away():
     assert misses(locator, path)[-1] < 40
 
 
-def test_only_single_scans_are_hedged(locator, indoor):
-    log = log_of(indoor[1][:3], locator.train)
-    pair, single = (walk.hedge for _, walk in locator.ground().walks(log, [np.arange(2), np.array([2])]))
-    assert pair == 0 < single
+def test_only_single_scans_are_hedged(locator, indoor, monkeypatch):
+    test = indoor[1][:3].assign(track=[0, 0, 1], **dict.fromkeys(wifi(indoor[1]).columns[20:], np.nan))
+    hedged = locator.predict(test)
+    monkeypatch.setattr(building, "HEDGE", 0)
+    assert (abs(locator.predict(test) - hedged).sum(axis=1) > 0.01).tolist() == [False, False, True]
+
+
+def test_a_dense_survey_of_a_small_room_is_no_longitude():
+    laps = simulate.simulate_laps(0, laps=1, rows=4000)
+    assert misses(WalkLocator().fit(moved := laps.assign(x=laps["x"] + 40, y=laps["y"] + 40)), moved[:50]).mean() < 2

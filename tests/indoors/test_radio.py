@@ -6,15 +6,12 @@ import pytest
 from conftest import wifi
 from walking import WalkLocator
 from walking.indoors import radio
-from walking.io.tables import log_of
 
 
 def test_scans_that_err_together_count_less_in_a_walk(indoor):
     train = indoor[0].assign(x=indoor[0]["x"] + 10 * (-1) ** indoor[0]["track"])  # each walk is mislabelled alike
     ground = WalkLocator().fit(train).ground()
-    scans = ground.reader.signals(log_of(indoor[1][:1]))
-    assert ground.radio.tuning.correlation > 0.2
-    assert np.ptp(ground.radio.log_likelihood(scans, 8)) < 0.5 * np.ptp(ground.radio.log_likelihood(scans, 1))
+    assert ground.radio.tuning.correlation > 0.2 and ground.radio.worth(8) < 0.5 * ground.radio.worth(1)
 
 
 def test_fit_weights_recovers_the_weights_that_chose_the_spots():
@@ -38,3 +35,11 @@ def test_places_pull_harder_towards_the_usual_weights_than_walks(survey, indoor,
     for train in (survey[1][:40], indoor[0]):
         WalkLocator().fit(train)
     assert pulls[0] > pulls[-1]
+
+
+def test_doubt_earns_less_credit_where_walkers_keep_to_the_survey(indoor):
+    rng = np.random.default_rng(0)
+    fits, doubt = rng.normal(size=(3000, 20)), rng.random(20)
+    truth = np.argmax(fits + 1.0 * doubt + rng.gumbel(size=fits.shape), axis=1)
+    assert radio.fit_credit(fits, doubt, truth) == pytest.approx(1, rel=0.2)
+    assert WalkLocator().fit(indoor[0]).ground().radio.tuning.credit < 0.8 * radio.USUAL_CREDIT

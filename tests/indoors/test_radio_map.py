@@ -16,7 +16,7 @@ def test_the_terms_match_their_plain_formulas():
     here, floor, shape = np.zeros(1, complex), np.zeros(1, int), radio_map.Shape(1, 10, 0.25, 16)
     known, asked = np.array([[-50.0, -70, -80, 0]]), np.array([[-55.0, -72, 0, -60]])
     terms = radio_map.RadioMap(radio_map.Fingerprints(scans(known), here, floor), here, floor, shape).terms(
-        scans(asked)
+        scans(asked), credit=2
     )
     share = 1 / 1.25  # kriging's weight for one place
     miss = asked[0, :2] - QUIET - (known[0, :2] - QUIET) * share / (share + 0.03)
@@ -28,7 +28,7 @@ def test_the_terms_match_their_plain_formulas():
     one, two = np.exp(known[0, :3] / 16), np.exp(asked[0, :2] / 16)
     unlike = 1 - one[:2] @ two / np.linalg.norm(one) / np.linalg.norm(two) + radio_map.DOUBT_DISTANCE * (1 - share)
     strengths = np.log((misfits / 3 + radio_map.LEAST_VARIANCE) ** (-np.sqrt(3) / 2) @ [radio_map.SAME_GAIN, 1])
-    expected = [strengths, hearing / np.sqrt(3), radio_map.DOUBT_CREDIT * (1 - share) - np.log(unlike)]
+    expected = [strengths, hearing / np.sqrt(3), 2 * (1 - share) - np.log(unlike)]
     assert terms.ravel() == pytest.approx(expected, rel=1e-3)
 
 

@@ -63,12 +63,6 @@ def test_a_rest_without_distances_is_recognised(locator, hikes):
     assert misses(locator, rested.drop(columns="distance")).mean() < 300
 
 
-def test_readings_close_together_count_for_less(locator):
-    ground, readings = locator.ground(), np.array([[100.0, 40]] * 3)
-    _, close, far = ground.emissions(readings, np.array([np.nan, 1.5 * ground.transitions.waypoints.grain, 1000]))
-    assert close.likelihood == pytest.approx(np.sqrt(far.likelihood), rel=1e-3)
-
-
 @pytest.mark.parametrize("wild", [{"elevation": -9999}, {"elevation": 40, "direction": 0}, {"distance": 1e6}])
 def test_a_wild_row_spoils_no_other(locator, hikes, wild):
     spoilt, row = hikes.copy(), hikes.index % 8 == 4
@@ -147,7 +141,7 @@ def test_a_walk_against_the_usual_direction_is_not_charged_on_every_row():
 
 
 def test_no_reading_rules_a_waypoint_out(locator):
-    (evidence,) = locator.ground().emissions(np.array([[170.0, 40]]), np.array([np.nan]))
+    (evidence,) = locator.ground().emissions(np.array([[170.0, 40]]))
     assert evidence.likelihood.min() > 0.01
 
 

@@ -18,7 +18,7 @@ def test_each_reading_counts_once_and_by_its_age_whatever_the_clock():
 
 def test_scans_are_placed_by_effort_not_by_the_clock():
     time = np.arange(11.0)
-    standing_first = sensors.Motion(time, np.maximum(time - 5, 0)[:, None], None, None, 1)
+    standing_first = sensors.Motion(time, np.maximum(time - 5, 0)[:, None], None, None, None, 1)
     trace = features_of(trace_of(TRACE))._replace(times=time[::10], scan_times=np.array([4, 7.5]))
     row, lead = scan_rows(trace._replace(motion=standing_first))
     assert row.tolist() == [0, 1] and lead == pytest.approx([0, -0.5], abs=0.005)

@@ -17,6 +17,7 @@ from conftest import ROOT
 from solution import InputError
 from walking.phones import folders, kaggle
 from walking.phones.sites import SiteModel
+from walking.scoring import misses
 
 TEST, TRAIN = Path("mall/test/site0F1x20.txt"), Path("mall/train/site0")
 
@@ -134,7 +135,7 @@ def test_the_manuals_code_runs_and_its_moves_are_used(mall):
 def test_rows_may_come_back_in_any_order_but_not_from_elsewhere(original):
     folder = kaggle.Folder(original)
     rows = folder.rows()
-    assert folder.submission(rows[::-1]).equals(folder.submission())
+    assert folder.submission(rows[::-1][["file", "time", "dx", "dy"]]).equals(folder.submission())
     with pytest.raises(InputError, match="lack dx"):
         folder.submission(rows.drop(columns="dx"))
     with pytest.raises(InputError, match="none of these traces"):
@@ -222,3 +223,23 @@ def test_the_mended_plan_is_the_one_used(mall):
     notes = []
     plans = folders.read_site(*folders.find_sites(Path("mall"), None), notes, map, iter).plans
     assert plans[0].corridors.bounds == pytest.approx((0, 0, 52, 76), rel=0.05) and "scaled" in notes[0]
+
+
+def with_holes(text):
+    """No sensor records from the 10th second to the 15th of every 20."""
+    return re.sub(r"^\d{8}[13579][0-4]\d{3}\tTYPE_(?!WIFI).*\n", "", text, flags=re.MULTILINE)
+
+
+def test_a_move_across_a_hole_in_the_sensors_is_unknown_and_the_rest_still_help(mall):
+    edited(with_holes)
+    holed, unknown = errors(mall()).mean(), kaggle.Folder("mall").rows().groupby("trace")["dx"].count()
+    edited(lambda text: re.sub(r".*TYPE_ACCELEROMETER.*\n", "", text))
+    assert unknown.between(2, 5).all() and holed < errors(mall()).mean()
+
+
+def test_true_moves_are_no_worse_than_ours(original):
+    folder = kaggle.Folder(original)
+    rows, truth = folder.rows(), pd.read_csv(original / "truth.csv")
+    moved = truth.groupby(rows["trace"])[["x", "y"]].diff()
+    ours, true = (misses(folder.submission(one), truth) for one in (None, rows.assign(dx=moved["x"], dy=moved["y"])))
+    assert true.mean() <= ours.mean() + 0.01

@@ -6,6 +6,7 @@ import pytest
 
 from walking.indoors.radio import Radio
 from walking.phones import sites
+from walking.search import locating
 
 
 @pytest.fixture(scope="module")
@@ -20,16 +21,18 @@ def trace(training):
 
 def test_scans_between_rows_count_from_where_they_were_made(model, trace):
     log = model.log_of([trace._replace(times=trace.times[[0, 3]])])
-    _, walk = next(model.building.walks(log, [np.arange(2)]))
+    heard, news = model.building.heard(log)
+    route = locating.route_along(model.building, heard, locating.stations_for(model.building, heard, news), news)
+    walk = next(locating.walks_along(model.building, route, model.building.evidence(heard, route)))
     first = next(iter(walk.emissions)).likelihood[:, 0]
     assert abs(np.average(walk.waypoints.position, weights=first**8) - trace.positions[0]) < 3
 
 
 def test_all_the_scans_of_a_trace_share_their_error(model, trace, monkeypatch):
-    asked, fit = [], Radio.log_likelihood
-    monkeypatch.setattr(Radio, "log_likelihood", lambda *given: asked.extend(given[2]) or fit(*given))
+    asked, worth = [], Radio.worth
+    monkeypatch.setattr(Radio, "worth", lambda *given: asked.append(given[1]) or worth(*given))
     model.locate(model.log_of([trace]))
-    assert asked and np.allclose(asked, len(trace.scan_times))
+    assert asked[0] == pytest.approx(len(trace.scan_times), rel=0.1)
 
 
 def test_a_trace_keeps_to_one_floor(model, trace, monkeypatch):

@@ -71,7 +71,7 @@ def test_a_beam_wider_than_16_bits_is_followed(monkeypatch):
     monkeypatch.setattr(decoder, "WIDEST_BEAM", 40_000)
     places = 36_000
     waypoints = Waypoints(np.arange(places) + 0j, np.zeros(places, int), np.full(places, 1 / places), 1)
-    transitions = Transitions(waypoints, Gait())
+    transitions = Transitions(waypoints, Gait(), 1, [1])
     evidence = [Emission(np.ones((places, 1))), Emission(1e-9 + (np.arange(places)[:, None] == 35_000))]
     monkeypatch.setattr(decoder, "BEAM_SHARE", 1 - 1e-9)
     hypothesis = Hypothesis(1, lambda row, beam: transitions.by_offset(beam, 7, 0.1, 0.1), np.zeros(2) + 1e-12)

@@ -14,7 +14,7 @@ ORIGIN, NO_COMPASS = np.flatnonzero(GRID == 0), np.full(2, np.nan)
 def transitions(floor=0, prior=1.0, **options):
     prior = prior * np.ones(len(GRID))
     return Transitions(
-        Waypoints(GRID, floor + np.zeros(len(GRID), int), prior / prior.sum(), 1), Gait(step=5), **options
+        Waypoints(GRID, floor + np.zeros(len(GRID), int), prior / prior.sum(), 1), Gait(step=5), 5, [5], **options
     )
 
 
@@ -38,43 +38,59 @@ def test_a_crowded_quarter_gains_nothing():
 
 
 def test_stairs_cost():
-    free = arrivals(transitions().by_offset(ORIGIN, 10, 1, 1)).sum()
-    assert 0 < arrivals(transitions(floor=GRID.real > 4).by_offset(ORIGIN, 10, 1, 1)).sum() < 0.1 * free
-    assert arrivals(transitions(floor=GRID.real > 4, stairs=False).by_offset(ORIGIN, 10, 1, 1)).sum() == 0
+    free = arrivals(transitions().by_offset(ORIGIN, 12, 1, 1)).sum()
+    assert 0 < arrivals(transitions(floor=GRID.real > 4).by_offset(ORIGIN, 12, 1, 1)).sum() < 0.1 * free
+    assert arrivals(transitions(floor=GRID.real > 4, stairs=False).by_offset(ORIGIN, 12, 1, 1)).sum() == 0
 
 
 def test_a_distance_is_a_ring_on_the_compasses_side_with_room_for_a_u_turn():
-    chance = arrivals(transitions().by_length(ORIGIN, 25, True, NO_COMPASS))
+    chance = arrivals(transitions().by_distance(ORIGIN, 25, NO_COMPASS))
     assert np.average(abs(GRID), weights=chance) == pytest.approx(25, abs=1.5)
     assert chance[GRID == 0] > 0.01 * chance[GRID == 25]
-    chance = arrivals(transitions().by_length(ORIGIN, 25, True, np.array([1j, 1j])))
+    chance = arrivals(transitions().by_distance(ORIGIN, 25, np.array([1j, 1j])))
     assert chance[GRID == 25j] > 4 * chance[GRID == 18 + 18j] > 100 * chance[GRID == -25j] > 0
 
 
 def test_a_long_move_joins_no_more_pairs_than_a_short_one():
     everywhere = np.arange(len(GRID))
-    short, long = (
-        max(step.nnz for step in transitions().by_length(everywhere, far, True, NO_COMPASS)) for far in (10, 60)
-    )
+    short, long = (max(step.nnz for step in transitions().by_distance(everywhere, far, NO_COMPASS)) for far in (10, 60))
     assert long < short
 
 
 def test_each_hypothesis_turns_the_offsets_by_its_share_of_the_heading_error():
-    turning = Transitions(transitions().waypoints, Gait(step=5, heading_error=0.3))
+    turning = Transitions(transitions().waypoints, Gait(step=5, heading_error=0.3), 5, [5])
     moves = Moves(np.array([np.nan, 20 + 0j]), np.ones(2), np.ones(2), np.full(2, np.nan))
-    ends = [np.average(GRID, weights=arrivals(one.transition(1, ORIGIN))) for one in turning.hypotheses(moves, [1])]
+    ends = [
+        np.average(GRID, weights=arrivals(one.transition(1, ORIGIN)))
+        for one in turning.hypotheses(moves, np.zeros(2, bool))
+    ]
     assert np.angle(ends) == pytest.approx([-0.36, 0, 0.36], abs=0.01)
 
 
 def test_the_weight_of_a_compass_averages_one():
     way = np.exp(2j * np.pi * np.arange(360) / 360)
-    assert towards(way, np.ones(360), 1j).mean() == pytest.approx(1, abs=0.01)
+    assert towards(way, 1j).mean() == pytest.approx(1, abs=0.01)
 
 
 def test_on_beaten_trails_a_walker_seldom_keeps_to_a_byway():
     def carried(**options):
         uneven = transitions(prior=np.where(GRID.real > 0, 50, 1), **options)
-        return [arrivals(uneven.by_length(np.flatnonzero(at == GRID), 2, True, NO_COMPASS)).sum() for at in (20, -20)]
+        return [arrivals(uneven.by_distance(np.flatnonzero(at == GRID), 2, NO_COMPASS)).sum() for at in (20, -20)]
 
     assert carried() == pytest.approx([1, 1], abs=0.02)
     assert carried(beaten=True)[0] > 3 * carried(beaten=True)[1]
+
+
+def test_a_pace_leads_to_the_same_places_once_it_is_kept_for_all_cells():
+    paced = transitions()
+    first = arrivals(paced.by_pace(ORIGIN, 8, NO_COMPASS))
+    paced.by_pace(np.arange(len(GRID)), 8, NO_COMPASS)
+    assert paced.paced and arrivals(paced.by_pace(ORIGIN, 8, NO_COMPASS)) == pytest.approx(first)
+    assert np.average(abs(GRID), weights=first) == pytest.approx(11, abs=2)
+
+
+def test_a_lone_unknown_move_is_a_likely_break_and_a_strange_reading_at_a_standstill_a_possible_one():
+    distance = np.array([np.nan, 9, np.nan, 9, np.nan, np.nan, 0, 9])
+    moves = Moves(np.full(8, np.nan, complex), distance, distance, distance)
+    jumps = transitions().hypotheses(moves, elsewhere=np.arange(8) > 5)[0].jumps
+    assert np.flatnonzero(jumps[1:] > 0.1).tolist() == [1] and jumps[6] == jumps[4] > 100 * jumps[7]

@@ -49,15 +49,17 @@ def test_one_wrong_walk_among_sound_ones_is_set_aside_and_named(walk, example):
 
 def test_a_sound_file_has_few_of_its_walks_tried(locator, example, monkeypatch):
     tried, ratio = [], trial.log_ratio
-    monkeypatch.setattr(trial, "log_ratio", lambda walk: tried.append(walk) or ratio(walk))
+    monkeypatch.setattr(trial, "log_ratio", lambda *walk: tried.append(walk) or ratio(*walk))
     locator.predict(example[2])
     assert len(tried) == 1
 
 
-@pytest.mark.parametrize(("ratios", "wrong"), [([9, 9, 4, 2, -1], 5), ([9, -4, -5, -6, -7, -7], 1), ([5], 0)])
-def test_a_slip_that_most_walks_show_spoils_the_rest_too(monkeypatch, ratios, wrong):
+@pytest.mark.parametrize(
+    ("ratios", "wrong"), [([9, 9, 4, 2, 2, -1], 6), ([9, -4, -5, -6, -7, -7], 1), ([5], 0), ([11, 11, 0, -1, -1], 2)]
+)
+def test_a_slip_that_most_walks_show_spoils_the_rest_but_a_few_walks_off_the_map_do_not(monkeypatch, ratios, wrong):
     monkeypatch.setattr(trial, "log_ratio", float)
-    assert trial.wrong_moves(ratios, len(ratios)).sum() == wrong
+    assert trial.wrong_moves(zip(ratios), len(ratios)).sum() == wrong
 
 
 @pytest.mark.parametrize(
@@ -79,5 +81,5 @@ def test_a_long_walk_is_worth_no_more_than_a_few_rows():
         return [Hypothesis(1, lambda row, beam: [np.full((1, 1), chance)], np.zeros(40))]
 
     one = Waypoints(np.zeros(1), np.zeros(1), np.ones(1), 1)
-    walk = Walk(one, [Emission(np.ones((1, 1)))] * 40, staying(np.exp(-0.5)), without_moves=staying(1))
-    assert trial.log_ratio(walk) == pytest.approx(0.5 * trial.INDEPENDENT_ROWS, rel=0.05)
+    walk = Walk(one, [Emission(np.ones((1, 1)))] * 40, staying(np.exp(-0.5)))
+    assert trial.log_ratio(walk, staying(1)) == pytest.approx(0.5 * trial.INDEPENDENT_ROWS, rel=0.05)

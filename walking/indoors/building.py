@@ -2,34 +2,32 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterator, Mapping
-from itertools import islice
 
 import numpy as np
 import pandas as pd
 
 import solution
 from solution import Array, InputError, Table, positions_of
-from walking.arrays import squares_of
-from walking.indoors.circles import calibrated_share
-from walking.indoors.layout import PLACE_SIZE, Visits, around_places, over_plans
-from walking.indoors.neighbours import tuned_neighbours
+from walking.groups import held_out_groups
+from walking.indoors.layout import Visits, around_places, over_plans
 from walking.indoors.plans import Plan
-from walking.indoors.radio import Radio, Tuning, tune
-from walking.indoors.radio_map import FAINTEST, Fingerprints, RadioMap
+from walking.indoors.radio import FEWEST_GROUPS, Radio, Tuning, tune
+from walking.indoors.radio_map import FAINTEST, Fingerprints, RadioMap, Signals
 from walking.indoors.scans import ScanReader
-from walking.log import PLACE, Log, floors_of, placed, walk_numbers
-from walking.search.decoder import CIRCLE_SHARE, Emission, Posterior, Walk, decode
-from walking.search.moves import Gait, Moves, learn_gait, offsets_of, stations
+from walking.log import PLACE, Log, floors_of, placed
+from walking.search.decoder import Emission
+from walking.search.ground import Evidence, Route
+from walking.search.moves import Gait, learn_gait, marked_rows
+from walking.search.stations import News
 from walking.search.transitions import Transitions
 
 WILD = 0.01  # the least emission, so that a walk outlives a wild scan
-PACES = (1, 3, 9, 27)  # metres between rows, for a walk that does not say
-FEWEST_WALKS = 3  # to hold out walks rather than places
+PACES = (0.5, 1.5, 4.5, 13.5, 40)  # metres between rows, for a walk that does not say
 HEDGE = 0.6  # of a single scan's answer, whose posterior is rough; see geometric_medians
-STANDSTILL = 0.1  # of a usual move: a walk whose moves are mostly shorter hardly moves
-STANDSTILL_EVIDENCE = -5  # log chance of that, where the training walks move; several such walks show a slip
+APART = 5  # metres between stations; a shorter move is lost in a grid that suits Wi-Fi
+SCAN_SPACING = 1  # metres that a walker must go for a scan to be new evidence
+UNTIED = 4  # stations in a row whose scans err together where no moves tie them
 BATCH_CELLS = 1_000_000  # rows times waypoints worked out at once
 
 
@@ -41,6 +39,7 @@ class Building:
     """
 
     place = PLACE
+    self_locating = 4.0 * APART
 
     def __init__(
         self,
@@ -50,57 +49,32 @@ class Building:
         tuning: Tuning | None = None,
     ) -> None:
         self.train = train
-        self.lone_share: float | None = None  # costs more fits, so found when first needed
         self.reader = ScanReader(train.scans)
-        visits = Visits(positions_of(train.rows), floors_of(train.rows), self.held_out_groups(train.rows))
+        self.group = held_out_groups(train.rows, FEWEST_GROUPS).to_numpy()
+        visits = Visits(positions_of(train.rows), floors_of(train.rows), self.group)
         signals = self.reader.signals(train)
         heard = np.flatnonzero(signals.heard())
         row = train.scans.row[heard]
         scans = Visits(train.scans.along(visits.position)[heard], visits.floor[row], pd.factorize(visits.group[row])[0])
+        new, has_moves = np.isin(np.arange(len(train.rows)), row), {"dx", "distance"} & set(train.rows)
         if plans is None:
-            solution.check_metres(train.rows)
-            self.layout = around_places(visits, all_new=tuning is not None)
+            solution.check_metres(train.rows, indoors=True)
+            self.layout = around_places(visits.take(marked_rows(train.rows, APART, new)) if has_moves else visits)
         else:
             self.layout = over_plans(visits, scans, plans)
-        self.transitions = Transitions(self.layout.waypoints, gait or learn_gait(train.rows), stairs=plans is None)
+        apart = max(APART, self.layout.waypoints.grain)
+        gait = gait or learn_gait(train.rows, apart, new)
+        self.transitions = Transitions(self.layout.waypoints, gait, apart, PACES, stairs=plans is None)
         known = Fingerprints(signals.take(heard), scans.position, scans.floor)
         self.radio = None
         if len(heard):
             tuning = tuning or tune(known, scans.group, self.layout.gap)
             self.radio = Radio(RadioMap(known, *self.layout.spots, tuning.shape), tuning)
 
-    @staticmethod
-    def held_out_groups(rows: pd.DataFrame) -> Array:
-        """Numbers for the rows that are held out together: a walk or, if rows are not in walks, a place."""
-        walk = walk_numbers(rows)
-        if FEWEST_WALKS <= walk.max() + 1 < len(rows):
-            return walk
-        return squares_of(positions_of(rows), floors_of(rows), PLACE_SIZE)
-
-    @staticmethod
-    def rivals(train: Log, group: Array, test: Log) -> dict[str, pd.DataFrame]:
-        """Other methods' answers, for cross-validation."""
-        scanned = train.scans.heard() > 0
-        if len(np.unique(group[scanned])) < 2:
-            return {}
-        return {"tuned kNN": tuned_neighbours(train.take(scanned), group[scanned], test)}
-
     def check(self, test: Log) -> None:
         if "track" not in test.rows and {"dx", "distance"} & set(test.rows):
             raise InputError("no track column; name each row's walk, or remove the moves")
         self.reader.check(test)
-
-    def size_circles(self, test: Log) -> None:
-        """Learn `lone_share`, if the test rows have single scans."""
-
-        def decoded(known: Log, held: Log) -> Iterator[Posterior]:
-            inner = Building(known, tuning=self.radio.tuning if self.radio else None)
-            alone = held._replace(rows=held.rows.drop(columns="track", errors="ignore"))
-            for _, walk in inner.walks(alone, list(np.arange(len(held.rows))[:, None])):
-                yield from decode(walk)
-
-        if self.lone_share is None and (np.bincount(walk_numbers(test.rows)) == 1).any():
-            self.lone_share = calibrated_share(self.train, self.held_out_groups(self.train.rows), decoded)
 
     @staticmethod
     def training_notes(table: Table) -> list[str]:
@@ -109,62 +83,45 @@ class Building:
     def reading_notes(self, table: Table, test: Log) -> list[str]:
         return table.empty_notes() + self.reader.notes(table, test)
 
-    def sharing(self, scans: Array, moves: Moves, groups: list[Array]) -> tuple[Array, Array]:
-        """For each row: how many scans its walk's moves tie together, and how many share its station.
+    def heard(self, test: Log) -> tuple[Log, News]:
+        return self.reader.heard(test)
 
-        `scans` counts each row's own.
-        """
-        tied = np.ones(len(scans))
-        resting = np.ones(len(scans), np.float32)
-        for rows in (rows for rows in groups if len(rows) > 1):
-            walk = moves.take(rows)
-            tied[rows] = max(1, scans[rows].mean() * (1 + walk.tied_rows()))
-            # The scans of a rest share one scan's weight. They keep their own rows: a lift moves no distance.
-            station = stations(walk, self.layout.waypoints.grain / 4)[0]
-            resting[rows] = np.maximum(np.bincount(station, scans[rows] > 0), 1)[station]
-        return tied, resting
+    @staticmethod
+    def worth(radio: Radio, route: Route, station: Array, made_at: Array) -> Array:
+        """The weight of each scan, given its station and its place on the reported path."""
+        scans = np.bincount(station, minlength=len(route.stations.row))
+        walked = np.bincount(station[1:], abs(np.diff(made_at)) * (np.diff(station) == 0), len(scans))
+        counted = np.minimum(scans, 1 + walked / SCAN_SPACING)  # so the scans of a rest count as one
+        worth = np.ones(len(scans))
+        for stations in (stations for stations in route.walks if len(stations) > 1):
+            moves = route.moves.take(stations)
+            tied = 1 + moves.tied_rows()
+            if moves.unmeasured().all():
+                tied = 1 if route.elsewhere[stations].mean() > 0.5 else UNTIED  # such rows merely share a name
+            worth[stations] = radio.worth(max(1, tied * counted[stations].mean()))
+        return (worth * counted / np.maximum(scans, 1))[station].astype(np.float32)
 
-    def emissions(self, test: Log, moves: Moves, groups: list[Array], on_trial: bool) -> Iterator[Emission]:
-        """For the rows of one group after another. Every scan counts for its nearest row, from where it was made."""
+    def emissions(self, heard: Log, route: Route) -> Iterator[Emission]:
+        """For one station after another. Every scan counts for its nearest station, from where it was made."""
         prior = self.layout.waypoints.prior.astype(np.float32)
-        signals = self.reader.signals(test)
-        usable = np.flatnonzero(signals.heard())
-        signals, made = signals.take(usable), test.scans.take(usable)
-        tied, resting = self.sharing(np.bincount(made.row, minlength=len(test.rows)), moves, groups)
-        if on_trial:  # moves that may be wrong must not weaken the scans that speak against them
-            resting[:] = 1
-        path = np.nan_to_num(moves.offset).cumsum()
-        shift = made.along(path) - path[made.row]
-        first_scan = np.searchsorted(made.row, np.arange(len(path) + 1))
-        order = np.concatenate([np.zeros(0, int), *groups])
-        for batch in solution.batches(len(order), 1 + BATCH_CELLS // max(len(prior), len(self.reader.access_points))):
-            rows = order[batch]
-            log = np.zeros((len(rows), len(prior)), np.float32)
-            scans = np.concatenate([np.arange(*first_scan[row : row + 2]) for row in rows])
+        signals = Signals(heard.scans.dbm, heard.scans.freshness)
+        station = route.stations.nearest()[heard.scans.row]
+        made_at = heard.scans.along(route.path)
+        shift = made_at - route.path[route.stations.row[station]]
+        worth = self.worth(self.radio, route, station, made_at) if self.radio else np.zeros(0)
+        first_scan = np.searchsorted(station, np.arange(len(route.stations.row) + 1))
+        size = 1 + BATCH_CELLS // max(len(prior), len(self.reader.access_points))
+        for batch in solution.batches(len(route.stations.row), size):
+            log = np.zeros((len(batch), len(prior)), np.float32)
+            scans = np.arange(first_scan[batch[0]], first_scan[batch[-1] + 1])
             if self.radio is not None and len(scans):
-                fits = self.radio.log_likelihood(signals.take(scans), tied[made.row[scans]])
-                owners = np.repeat(np.arange(len(rows)), first_scan[rows + 1] - first_scan[rows])
-                for owner, scan, fit in zip(owners, scans, fits, strict=True):
-                    log[owner] += fit[self.layout.spot_index.at(shift[scan])] if self.layout.spot_index else fit
-            log /= resting[rows, None]
+                fits = self.radio.log_likelihood(signals.take(scans)) * worth[scans, None]
+                for scan, fit in zip(scans, fits, strict=True):
+                    index = self.layout.spot_index
+                    log[station[scan] - batch[0]] += fit[index.at(shift[scan])] if index else fit
             likelihood = np.exp(np.maximum(log - log.max(axis=1, keepdims=True), FAINTEST))
             likelihood /= (likelihood * prior).sum(axis=1, keepdims=True)
             yield from map(Emission, (likelihood + WILD)[..., None])
 
-    def walks(self, test: Log, groups: list[Array], on_trial: bool = False) -> Iterator[tuple[Array, Walk]]:
-        """For each group of rows, the station of each row and the walk along those stations."""
-        moves = self.transitions.gait.moves(test.rows)
-        emissions = self.emissions(test, moves, groups, on_trial)
-        reported = abs(offsets_of(test.rows))
-        for rows in groups:
-            own = islice(emissions, len(rows))
-            hypotheses = self.transitions.hypotheses(moves.take(rows), PACES, on_trial=on_trial)
-            walk = Walk(self.layout.waypoints, own, hypotheses)
-            if len(rows) == 1:
-                walk = walk._replace(hedge=HEDGE, share=self.lone_share or CIRCLE_SHARE)
-            elif np.mean(reported[rows[1:]] < STANDSTILL * self.transitions.gait.step) > 0.5:
-                walk = walk._replace(rest_evidence=STANDSTILL_EVIDENCE)
-            if on_trial:
-                walk = walk._replace(without_moves=self.transitions.hypotheses(moves.take(rows).blank(), PACES))
-            yield np.arange(len(rows)), walk
-            deque(own, maxlen=0)  # a trial may stop early
+    def evidence(self, heard: Log, route: Route) -> Evidence:
+        return Evidence(self.emissions(heard, route), lone_hedge=HEDGE)

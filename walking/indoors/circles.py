@@ -1,46 +1,51 @@
-"""How large the circle of a single scan must be, judged on places that the model has not seen."""
+"""How large the circles must be in one building, judged on walks and places that the model has not seen."""
 
 from __future__ import annotations
-
-from collections.abc import Callable, Iterable
 
 import numpy as np
 
 import solution
-from solution import FEWEST_TO_JUDGE, FOLDS, Array, positions_of
+from solution import COVERAGE, FEWEST_TO_JUDGE, Array, positions_of
+from walking.indoors.building import Building
 from walking.log import Log
-from walking.search.answers import summary
-from walking.search.decoder import CIRCLE_SHARE, Posterior
+from walking.search.locating import Basis, decoded, without_moves
 
-COVERAGE = 0.9
-SCANS_A_FOLD = 200
-ENOUGH_GROUPS = 100  # held-out places or walks; the scans of one err together
-SHARES = (0.5, 0.995)  # bounds, since a few places can mislead
-
-
-def shares_needed(posteriors: list[Posterior], truth: Array) -> Array:
-    """For each scan, the least share of its posterior whose circle holds its true position."""
-    centres = summary(posteriors)[:, :2] @ [1j, 1]
-    return np.array(
-        [
-            one.chance[np.hypot(abs(one.position - centre), one.grain) < abs(true - centre)].sum()
-            for one, centre, true in zip(posteriors, centres, truth, strict=True)
-        ]
-    )
+MOST_SCANS = 150  # of a fold
+ENOUGH_GROUPS = {Basis.ONE_READING: 100, Basis.READINGS: 15, Basis.MOVES: 15}  # the rows of one err together
+IMAGINED_GROUPS = 3  # whose circles were right, since a few real ones can mislead
+LEAST_SCALE = {Basis.ONE_READING: 0.3, Basis.READINGS: 0.5, Basis.MOVES: 1}  # moves mislead where a survey has holes
+MOST_SCALE = 3
 
 
-def calibrated_share(train: Log, group: Array, decoded: Callable[[Log, Log], Iterable[Posterior]]) -> float:
-    """`decoded(known, held)` gives the posterior of each held row alone, on a model of the known ones."""
-    if group.max() + 1 < FEWEST_TO_JUDGE:
-        return CIRCLE_SHARE
+def held_out_rows(train: Log, group: Array, out: Array, basis: Basis) -> Log:
+    """Some of the rows that are `out`, as a test of that basis would give them."""
     rng = np.random.default_rng(0)
-    needed = [np.zeros(0)]
-    for done, out in enumerate(solution.folds(group), 1):
-        scanned = train.scans.row[train.scans.heard() > 0]
-        chosen = rng.permutation(scanned[out[scanned]])[:SCANS_A_FOLD]
-        if len(chosen):
-            held = train.take(np.isin(np.arange(len(out)), chosen))
-            needed.append(shares_needed(list(decoded(train.take(~out), held)), positions_of(held.rows)))
-        if done * (group.max() + 1) >= FOLDS * ENOUGH_GROUPS and len(needed) > 1:
+    scanned = out & (train.scans.heard() > 0)
+    if basis == Basis.ONE_READING:
+        held = train.take(rng.permutation(np.flatnonzero(scanned))[:MOST_SCANS])
+        return held._replace(rows=held.rows.assign(track=np.arange(len(held.rows))))
+    scans = np.bincount(group, scanned)
+    order = rng.permutation(np.flatnonzero(scans))
+    rows = np.flatnonzero(np.isin(group, order[scans[order].cumsum() - scans[order] < MOST_SCANS]))
+    rows = rows[np.argsort(group[rows], kind="stable")]
+    held = train.take(rows)
+    held = held._replace(rows=held.rows.assign(track=group[rows]))
+    return held if basis == Basis.MOVES else without_moves(held)
+
+
+def circle_scale(building: Building, basis: Basis) -> float:
+    """The factor on the radii with which held-out circles hold COVERAGE of their rows."""
+    train, group = building.train, building.group
+    if building.radio is None or group.max() + 1 < FEWEST_TO_JUDGE:
+        return 1
+    needed, groups = [np.ones(0)], 0
+    for out in solution.folds(group):
+        held = held_out_rows(train, group, out, basis)
+        rest = Building(train.take(~out), building.transitions.gait, tuning=building.radio.tuning)
+        answer = decoded(rest, held)[0]
+        needed.append(abs(positions_of(answer) - positions_of(held.rows)) / answer["radius"].to_numpy())
+        groups += min(held.rows["track"].nunique(), len(np.unique(group[out])))
+        if groups >= ENOUGH_GROUPS[basis]:
             break
-    return float(np.clip(np.quantile(np.concatenate(needed), COVERAGE), *SHARES))
+    scale = np.clip(np.quantile(np.concatenate(needed), COVERAGE), LEAST_SCALE[basis], MOST_SCALE)
+    return float(scale ** (groups / (groups + IMAGINED_GROUPS)))

@@ -10,11 +10,13 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.spatial import KDTree
 
 import solution
 from solution import FOLDS, Array, coordinates
 from walking.arrays import distance_to, squares_of
+from walking.groups import PLACE_SIZE
 from walking.indoors.plans import Plan
 from walking.indoors.raster import Raster
 from walking.search.cells import Cells
@@ -24,11 +26,11 @@ NOVELTY = (0.05, 0.9)  # bounds on the chance of standing where nobody stood bef
 MARKED_NOVELTY = 0.25  # where a survey scans at each place many times: people come back to marked places
 SCATTERED_NOVELTY = 0.5  # and where it does not
 
-PLACE_SIZE = 0.5  # metres; scans this close give each other away, as repeats do
 STEPS_PER_GAP = 3  # of the grid, in the usual gap between a new place and the known ones
 MOST_STEPS = 30  # from a known place to the grid's edge
 MOST_GENERATED = 10_000  # or two for each known place, if that is more
-WIDEST_GAP = 10  # usual gaps; one lone place must not stretch the grid
+THINNED = 1.5  # steps of the grid between the places that are kept of a dense walk
+WIDEST_GAP = 30  # usual gaps; one lone place must not stretch the grid
 
 GRID = 1.25  # metres between generated waypoints on a plan; about what a surveyor's tap is good for
 MOST_ON_A_FLOOR = 12_000
@@ -91,24 +93,24 @@ def grid_around(known: Array, step: float, reach: float) -> tuple[Array, Array]:
     steps = np.arange(-np.ceil(reach / step), np.ceil(reach / step) + 1)
     nodes = np.unique(np.round(known / step))
     for way in (1, 1j):
-        nodes = np.unique(nodes[:, None] + way * steps)
+        nodes = pd.Index((nodes[:, None] + way * steps).ravel()).unique().to_numpy()
     away = distance_to(known, step * nodes)
     return step * nodes[away < reach], away[away < reach]
 
 
-def around_places(visits: Visits, all_new: bool = False) -> Layout:
-    """The surveyed places, and a grid that thins out away from them as the gaps of held-out rows do.
+def novelty_of(visits: Visits, gaps: Array, places: int) -> float:
+    """The chance that a new row is made at none of the known places."""
+    in_walks = places > 2 * (visits.group.max() + 1)
+    if in_walks or (gaps == 0).any():  # they tell how often a walker stands where none stood before
+        return float(np.mean(gaps > 0))
+    return SCATTERED_NOVELTY if places > len(gaps) / 2 else MARKED_NOVELTY
 
-    `all_new` is for locating held-out places, none of which is a surveyed one.
-    """
+
+def around_places(visits: Visits) -> Layout:
+    """The surveyed places, and a grid that thins out away from them as the gaps of held-out rows do."""
     gaps = held_out_gaps(visits)
     first = np.unique(squares_of(visits.position, visits.floor, PLACE_SIZE / 10), return_index=True)[1]
-    if (gaps == 0).any():  # walks tell how often a walker stands where none stood before
-        novelty = float(np.mean(gaps > 0))
-    elif len(first) > len(gaps) / 2:
-        novelty = SCATTERED_NOVELTY
-    else:
-        novelty = 1 if all_new else MARKED_NOVELTY
+    novelty = novelty_of(visits, gaps, len(first))
     position, floor, _ = visits.take(first)
     gaps = gaps[first]
     gaps = gaps[(gaps > 0) & np.isfinite(gaps)]
@@ -116,6 +118,9 @@ def around_places(visits: Visits, all_new: bool = False) -> Layout:
 
     reach = 1.2 * np.quantile(gaps, 0.95)  # a little past nearly all
     step = max(np.median(gaps) / STEPS_PER_GAP, reach / MOST_STEPS)
+    if novelty > NOVELTY[1]:  # no place is marked, so those of a dense walk need be no closer than the grid
+        keep = np.unique(squares_of(position, floor, THINNED * step), return_index=True)[1]
+        position, floor = position[keep], floor[keep]
     most = max(MOST_GENERATED, 2 * len(position))
     levels = np.unique(floor)
     while True:

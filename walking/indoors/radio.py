@@ -12,10 +12,13 @@ import solution
 from solution import FOLDS, Array
 from walking.arrays import shared_variance
 from walking.indoors.radio_map import FAINTEST, Fingerprints, RadioMap, Shape, Signals
-from walking.search.cells import FLOORS_APART
 
 USUAL_WEIGHTS = np.array([1.0, 0.5, 2.2])  # of the strengths, the hearing and the cosine
 FEW_PLACES_WEIGHTS = USUAL_WEIGHTS * [4, 1, 1]  # a handful of places are told apart by their strengths
+USUAL_CREDIT = 2.0  # what full doubt of the map adds to the cosine term, so that a mismatch is excused
+CREDITS = np.geomspace(0.5, USUAL_CREDIT, 9, dtype=np.float32)  # those tried; more draws walks off the survey
+CREDIT_RIDGE = 5  # the pull towards the usual one, in scans
+WILD_CHANCE = 1e-6  # bounds what a wild scan costs
 DECIBELS = 16  # the first guess at that part of the shape
 WALKS_RIDGE = 10  # the pull towards those, worth about this many scans
 PLACES_RIDGE = 40  # stronger for a survey of places, whose held-out scans share their day and phone with the rest
@@ -25,6 +28,7 @@ USUAL_SCANS_A_WALK = 6.0
 TUNING_SCANS = 300  # of a fold: enough to learn seven numbers
 TUNING_SPOTS = 600  # decoys that they are told from
 FEWEST_GROUPS = 10  # to hold some out
+FLOORS_APART = 1e10  # metres added for each floor, so that one number names a place
 
 
 def fit_weights(terms: Array, truth: Array, pull: float) -> tuple[float, Array]:
@@ -40,7 +44,15 @@ def fit_weights(terms: Array, truth: Array, pull: float) -> tuple[float, Array]:
         slope = mean.sum(axis=1) + ridge @ (weights - USUAL_WEIGHTS)
         curvature = weighted.reshape(len(terms), -1) @ terms.reshape(len(terms), -1).T - mean @ mean.T + ridge
         weights = np.clip(weights - np.linalg.solve(curvature, slope), weights / 2, weights * 2)
-    return float(-np.log(chance[scan, truth] + 1e-6).mean()), weights  # a wild scan costs no more than that
+    return float(-np.log(chance[scan, truth] + WILD_CHANCE).mean()), weights
+
+
+def fit_credit(fits: Array, doubt: Array, truth: Array) -> float:
+    """The weight on each spot's `doubt` that, added to the (scans, spots) `fits`, best picks the true spots."""
+    scan = np.arange(len(truth))
+    chances = np.array([softmax(fits + credit * doubt, axis=1)[scan, truth] for credit in CREDITS])
+    losses = -np.log(chances + WILD_CHANCE).sum(axis=1) + CREDIT_RIDGE * np.log(CREDITS / USUAL_CREDIT) ** 2
+    return float(CREDITS[losses.argmin()])
 
 
 class Trial(NamedTuple):
@@ -56,14 +68,20 @@ class Trial(NamedTuple):
     def places(self) -> int:
         return int(self.truth.max()) + 1
 
-    def terms(self, shape: Shape) -> Array:
-        return RadioMap(self.rest, self.position, self.floor, shape).terms(self.held.signals)
+    def map(self, shape: Shape) -> RadioMap:
+        return RadioMap(self.rest, self.position, self.floor, shape)
 
-    def correlation(self, shape: Shape, weights: Array) -> float:
-        """How alike the directions are in which the scans of one group miss."""
-        chance = softmax(np.tensordot(weights, self.terms(shape), 1), axis=1)
-        miss = chance @ self.position - self.held.position
-        return shared_variance(np.exp(1j * np.angle(miss)), self.group, np.ones(len(miss)))
+    def terms(self, shape: Shape) -> Array:
+        return self.map(shape).terms(self.held.signals, USUAL_CREDIT)
+
+    def in_walks(self, shape: Shape, weights: Array) -> tuple[float, float]:
+        """How alike the directions are in which the scans of one walk miss, and the best credit for doubt."""
+        radio = self.map(shape)
+        fits = np.tensordot(weights.astype(np.float32), radio.terms(self.held.signals, credit=0), 1)
+        doubt = np.float32(weights[2]) * radio.doubt
+        credit = fit_credit(fits, doubt, self.truth)
+        miss = softmax(fits + credit * doubt, axis=1) @ self.position - self.held.position
+        return shared_variance(np.exp(1j * np.angle(miss)), self.group, np.ones(len(miss))), credit
 
 
 def trials_of(known: Fingerprints, group: Array, gap: float) -> list[Trial]:
@@ -104,6 +122,7 @@ class Tuning(NamedTuple):
     weights: Array
     correlation: float = USUAL_CORRELATION
     scans_a_walk: float = USUAL_SCANS_A_WALK
+    credit: float = USUAL_CREDIT
 
 
 def tune(known: Fingerprints, group: Array, gap: float) -> Tuning:
@@ -120,8 +139,8 @@ def tune(known: Fingerprints, group: Array, gap: float) -> Tuning:
     shape, weights = learn_shape(trials, usual, WALKS_RIDGE if in_walks else PLACES_RIDGE)
     if not in_walks:
         return Tuning(shape, weights)
-    correlation = float(np.mean([trial.correlation(shape, weights) for trial in trials]))
-    return Tuning(shape, weights, correlation, scans_a_walk=float(np.mean(np.bincount(group)[group])))
+    correlation, credit = np.mean([trial.in_walks(shape, weights) for trial in trials], axis=0).tolist()
+    return Tuning(shape, weights, correlation, float(np.mean(np.bincount(group)[group])), credit)
 
 
 class Radio(NamedTuple):
@@ -130,13 +149,15 @@ class Radio(NamedTuple):
     map: RadioMap
     tuning: Tuning
 
-    def log_likelihood(self, signals: Signals, tied: Array | float) -> Array:
-        """(scans, spots), for scans that are each one of so many `tied` together by the moves of a walk.
+    def log_likelihood(self, signals: Signals) -> Array:
+        """(scans, spots)."""
+        terms = self.map.terms(signals, self.tuning.credit)
+        terms *= self.tuning.weights.astype(np.float32)[:, None, None]
+        return terms.sum(axis=0)
+
+    def worth(self, tied: float) -> float:
+        """The weight of a scan that is one of so many `tied` together by the moves of a walk.
 
         Those share their error, so n of them count as an effective number, n / (1 + correlation * (n - 1)).
         """
-        _, weights, correlation, scans_a_walk = self.tuning
-        worth = 1 / (1 + correlation * (np.minimum(tied, scans_a_walk) - 1))
-        terms = self.map.terms(signals)
-        terms *= weights.astype(np.float32)[:, None, None]
-        return terms.sum(axis=0) * np.reshape(worth, (-1, 1)).astype(np.float32)
+        return 1 / (1 + self.tuning.correlation * (min(tied, self.tuning.scans_a_walk) - 1))

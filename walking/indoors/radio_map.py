@@ -23,7 +23,6 @@ LEAST_DISTANCE = 0.01  # the same for the cosine distance
 SAME_GAIN = 1.0  # prior odds that a phone reads like the survey's
 GAIN_DOUBT = 1.5  # access points' worth of belief that another phone's gain is small
 DOUBT_DISTANCE = 0.7  # what full doubt of the map adds to the cosine distance, so that a match proves less
-DOUBT_CREDIT = 2.0  # and to the log weight, so that a mismatch is excused
 FAINTEST = -60  # log chance; less underflows in single precision
 TILE = 512  # spots that share a list of access points, so that memory does not grow as spots times all of them
 
@@ -152,11 +151,13 @@ class RadioMap:
         tiled = np.concatenate([np.zeros(0, int), *(tile.spots for tile in self.tiles)])
         self.column_of_spot = np.full(self.count, len(tiled))  # a floor without scans shares one column of zeros
         self.column_of_spot[tiled] = np.arange(len(tiled))
+        self.doubt = np.concatenate([*(tile.doubt for tile in self.tiles), [0]], dtype=np.float32)[self.column_of_spot]
 
-    def terms(self, signals: Signals) -> Array:
+    def terms(self, signals: Signals, credit: float) -> Array:
         """(3, scans, spots): how well the strengths fit, which access points are heard, and the cosine.
 
         The first two are log likelihoods over the root of the count, since access points err together.
+        The third gains `credit` times the doubt.
         """
         active = np.intersect1d(signals.weight.indices, self.ever_heard)
         signals = Signals(*(part[:, active] for part in signals))
@@ -179,7 +180,7 @@ class RadioMap:
             misfit[:, spots] = heard @ expected**2 - 2 * (level[:, columns] @ expected)
             hearing[:, spots] = heard @ tile.hearing[shared] + tile.silence
             distance = 1 - unit[:, columns] @ tile.unit[shared] + DOUBT_DISTANCE * tile.doubt
-            cosine[:, spots] = DOUBT_CREDIT * tile.doubt - np.log(np.maximum(distance, LEAST_DISTANCE))
+            cosine[:, spots] = credit * tile.doubt - np.log(np.maximum(distance, LEAST_DISTANCE))
         misfit += squares
         root = np.sqrt(count)
 

@@ -42,7 +42,8 @@ def figures_table(heading: str, results: Mapping[str, pd.DataFrame]) -> str:
 
 def cv_report(methods: Mapping[str, pd.DataFrame]) -> str:
     rows = next(iter(methods.values()))
-    text = f"5-fold cross-validation by {rows.index.name}, {rows.index.nunique()} {rows.index.name}s.\n\n"
+    plural = f"{rows.index.name}s".replace("chs", "ches")
+    text = f"5-fold cross-validation by {rows.index.name}, {rows.index.nunique()} {plural}.\n\n"
     text += figures_table("method", methods)
     if "right floor" in rows:
         text += (

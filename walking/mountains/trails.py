@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,11 @@ from scipy.sparse import csr_array
 import solution
 from solution import DRIFTS, POSITION, READING, Array, InputError, Sites, Table
 from walking.arrays import pooling
-from walking.log import Log, walk_numbers
-from walking.search.decoder import Emission, Walk, Waypoints
-from walking.search.moves import learn_gait, stations
+from walking.log import Log, first_rows, walk_numbers
+from walking.search.decoder import Emission, Waypoints
+from walking.search.ground import Evidence, Route
+from walking.search.moves import learn_gait
+from walking.search.stations import News, pools_of
 from walking.search.transitions import Transitions
 
 CELLS_PER_SPACING = 4  # sites that show the same readings are pooled into waypoints this fine
@@ -24,14 +27,12 @@ BEARING_STEP = 2  # degrees to which a compass reading is rounded, so that its w
 PACES = (25, 90, 320, 1200)  # metres between calls, for a walk that does not say
 WILD = 0.03  # the least emission, so that a walk outlives a wild reading or a wrong map
 WRONG_WAY = 0.8  # share of the traffic that ignores the usual direction; once a walker does, every row does
-FRESH = 3  # grains of distance after which a reading counts in full
+APART = 3  # grains between stations; closer readings meet the same error of the map
 REST = 0.02  # odds that a call without a distance is made from where the last one was
 SUREST_REST = 1e6  # keeps the weight of a rest within single precision
 OFFSET_STEPS = np.array([0, 1.5, 3.2, 5.5, 9, 15, 25, 42])  # altimeter offsets either way, in typical spreads
 OFFSET_KEPT = 0.97  # chance that the walker's own offset holds from call to call, as the weather changes
 PASSING_OFFSET = 0.35  # chance that a call shows an offset that lasts no longer: that of the map at that place
-NEARBY = 2  # a reading from nearby is spread over about this many times the range of one from the same spot
-REST_CREDIT = 1.5  # the most that a repeated reading speaks for a rest, since a short move repeats it too
 SAME_LOG_DRIFT = np.array([0.96, 0.02, 0.01, 0.005, 0.005, 0])  # the chance of each of DRIFTS, without recordings
 LEAST_MASS = 1e-12
 
@@ -83,6 +84,7 @@ class Trails:
     """The ground for walks that report elevation and direction. The state's bias is the altimeter's offset."""
 
     place = POSITION
+    self_locating = np.inf  # these readings show a jump by themselves
 
     def __init__(self, train: Log) -> None:
         self.points = solution.training_points(train.rows)
@@ -95,7 +97,8 @@ class Trails:
         sites, grain = few_sites(trails.sites, trails.spacing / CELLS_PER_SPACING)
         mass = sites.mass.sum(axis=1)
         waypoints = Waypoints(sites.position, np.zeros(len(mass), int), mass / mass.sum(), grain)
-        self.transitions = Transitions(waypoints, learn_gait(train.rows), beaten=trails.drift is not None)
+        gait = learn_gait(train.rows, APART * grain)
+        self.transitions = Transitions(waypoints, gait, APART * grain, PACES, beaten=trails.drift is not None)
         self.sites = sites._replace(mass=(1 - WRONG_WAY) * sites.mass / mass[:, None] + WRONG_WAY / 2)
 
         # Tables for `likelihood`: by waypoint and offset, and by rounded bearing and waypoint.
@@ -110,26 +113,12 @@ class Trails:
         self.own_concentration = np.median(sites.concentration)
         self.noise = spread * float(np.maximum(1, drift @ DRIFTS))
 
-    @staticmethod
-    def held_out_groups(rows: pd.DataFrame) -> Array:
-        if "track" not in rows:
-            raise InputError("no track column, and --cv splits by track; for single readings use solution.py --cv")
-        return walk_numbers(rows)
-
-    @staticmethod
-    def rivals(train: Log, group: Array, test: Log) -> dict[str, pd.DataFrame]:
-        """Other methods' answers, for cross-validation. solution.py compares those for single readings."""
-        return {}
-
     def check(self, test: Log) -> None:
         if not set(READING) <= set(test.rows):
             raise InputError("expected columns elevation and direction, as in the training rows")
         if "track" not in test.rows:
             raise InputError("no track column; name each row's walk (for single readings, use solution.py)")
         solution.check_fit(self.map, self.points, test.rows)
-
-    def size_circles(self, test: Log) -> None:
-        """On trails one share serves all walks."""
 
     @staticmethod
     def training_notes(table: Table) -> list[str]:
@@ -167,42 +156,38 @@ class Trails:
         repeats = np.r_[0, 0, repeats, 0]  # rests come in runs, so one is likely beside another reading that repeats
         return np.r_[0, density], REST + np.maximum(repeats[:-2], repeats[2:]) ** 2
 
-    def rest_evidence(self, readings: Array, station: Array) -> float:
-        """How well the later rows of each station repeat its first, as a log ratio to chance."""
-        resting = np.flatnonzero(np.diff(station) == 0) + 1
-        at_rest = self.repeating(readings[np.searchsorted(station, station[resting])], readings[resting])[0]
-        return float(np.log(np.clip(at_rest * NEARBY * self.own_spread, WILD, REST_CREDIT)).sum())
-
-    def emissions(self, readings: Array, distance: Array) -> Iterator[Emission]:
+    def emissions(self, readings: Array) -> Iterator[Emission]:
         waypoints = self.transitions.waypoints
         prior = waypoints.prior.astype(np.float32)
         at_rest, rest_odds = self.rests(readings)
         for row, reading in enumerate(readings):
             likelihood = self.likelihood(*reading)
             anywhere = float(prior @ likelihood @ self.offset_chances) + 1e-30
-            ratio = likelihood / anywhere + WILD
-            if np.isnan(distance[row]):
-                yield Emission(ratio, min(float(rest_odds[row] * at_rest[row] / anywhere), SUREST_REST))
-            else:  # readings closer than the map's own points meet the same error of the map, so each counts less
-                fresh = float(distance[row]) / (FRESH * waypoints.grain)
-                yield Emission(ratio**fresh if row and fresh < 1 else ratio)
+            rest = rest_odds[row] * at_rest[row] / anywhere
+            yield Emission(likelihood / anywhere + WILD, min(float(rest), SUREST_REST))
 
-    def walks(self, test: Log, groups: list[Array], on_trial: bool = False) -> Iterator[tuple[Array, Walk]]:
-        """For each group of rows, the station of each row and the walk along those stations."""
+    def heard(self, test: Log) -> tuple[Log, News]:
+        """Of a fast stream, the middle reading of each pool is new."""
         readings = solution.readings_of(test.rows)
         readings[solution.off_the_map(self.points["elevation"].to_numpy(), readings[:, 0], self.noise), 0] = np.nan
-        waypoints = self.transitions.waypoints
-        all_moves = self.transitions.gait.moves(test.rows)
+        repeated = (readings == np.roll(readings, 1, axis=0)).all(axis=1) & ~first_rows(test.rows)
+        new = ~np.isnan(readings).all(axis=1) & ~repeated
+        streamed = np.flatnonzero(new & ~np.isnan(readings[:, 0]))
+        variance = float(self.sites.elevation.var())
+        pool = pools_of(csr_array(readings[streamed, :1]), walk_numbers(test.rows)[streamed], variance)
+        count = np.bincount(pool)
+        new[np.delete(streamed, count.cumsum() - (count + 1) // 2)] = False
+        rows = test.rows.assign(elevation=readings[:, 0], direction=readings[:, 1])
+        return test._replace(rows=rows), News(new, repeated, np.zeros(len(new), bool))
+
+    def evidence(self, heard: Log, route: Route) -> Evidence:
+        """A station has one reading: the fullest of the rows around it, and of those the nearest."""
+        readings = heard.rows[READING].to_numpy()
+        station = route.stations.nearest()
+        away = abs(np.arange(len(station)) - route.stations.row[station])
+        best = np.lexsort([away, np.isnan(readings).sum(axis=1), station])
+        seen = readings[best[np.unique(station[best], return_index=True)[1]]]
         sign, zero = self.map.convention
-        for rows in groups:
-            station, moves = stations(all_moves.take(rows), waypoints.grain)
-            fullest = np.lexsort([np.isnan(readings[rows]).sum(axis=1), station])  # a rest counts as one reading
-            seen = readings[rows[fullest[np.unique(station, return_index=True)[1]]]]
-            facing = np.exp(1j * (sign * np.radians(seen[:, 1]) + zero))
-            hypotheses = self.transitions.hypotheses(moves, PACES, facing)
-            emissions = self.emissions(seen, moves.distance)
-            walk = Walk(waypoints, emissions, hypotheses, self.offset_chances, OFFSET_KEPT)
-            walk = walk._replace(rest_evidence=self.rest_evidence(readings[rows], station))
-            if on_trial:
-                walk = walk._replace(without_moves=self.transitions.hypotheses(moves.blank(), PACES, facing))
-            yield station, walk
+        facing = np.exp(1j * (sign * np.radians(seen[:, 1]) + zero))
+        walks = (self.emissions(seen[stations]) for stations in route.walks)
+        return Evidence(chain.from_iterable(walks), facing, self.offset_chances, OFFSET_KEPT)

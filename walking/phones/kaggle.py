@@ -27,7 +27,7 @@ WORST = 3  # traces that are named and drawn
 
 
 def with_moves(rows: pd.DataFrame, given: pd.DataFrame | None) -> pd.DataFrame:
-    """The rows, with the moves of those `given` that have the same file and time."""
+    """The rows, with the moves of those `given` that have the same file and time. Other columns stay ours."""
 
     def key(table: pd.DataFrame) -> pd.MultiIndex:
         parts = [table["file"].map(str), (1000 * table["time"]).round()]
@@ -36,9 +36,9 @@ def with_moves(rows: pd.DataFrame, given: pd.DataFrame | None) -> pd.DataFrame:
     if given is None:
         return rows
     match = key(given.reset_index(drop=True)).get_indexer(key(rows))
-    moves = solution.numbers_of(given.reindex(columns=MOVE), MOVE)
+    columns = [name for name in MOVE if name in given]
     rows = rows.copy()
-    rows.loc[match >= 0, MOVE] = moves[match[match >= 0]]
+    rows.loc[match >= 0, columns] = solution.numbers_of(given, columns)[match[match >= 0]]
     return rows
 
 

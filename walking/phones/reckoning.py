@@ -48,6 +48,11 @@ def segments_of(motion: Motion, times: Array) -> Segments:
     return Segments(np.hstack([directed, *lagged]), np.hstack(context))
 
 
+def is_covered(motion: Motion, times: Array) -> Array:
+    """Whether the sensors recorded enough of each stretch between the moments."""
+    return motion.between(motion.sensed, times)[:, 0] >= COVERED * np.diff(times) - 0.5
+
+
 def error_scale(offset: Array) -> Array:
     """Errors add up at random, so they grow as the root of the length."""
     return np.sqrt(abs(offset) + TAP_LENGTH)
@@ -61,17 +66,18 @@ class DeadReckoning:
         self.weights = np.array([USUAL_STRIDE])
         self.gait = Gait(straightness=1)
         self.forest: Any = None
-        if not walks:
+        covered = np.concatenate([np.zeros(0, bool), *(is_covered(motion, times) for motion, times, _ in walks)])
+        if not covered.any():
             return
         segments = [segments_of(motion, times) for motion, times, _ in walks]
-        vectors, context = map(np.concatenate, zip(*segments, strict=True))
-        true = np.concatenate([np.diff(position) for _, _, position in walks])
+        vectors, context = (np.concatenate(part)[covered] for part in zip(*segments, strict=True))
+        true = np.concatenate([np.diff(position) for _, _, position in walks])[covered]
         enough = len(true) >= FEWEST_MOVES
         scale = error_scale(USUAL_STRIDE * vectors[:, 0])
         self.weights = robust_fit(vectors if enough else vectors[:, :1], true, scale)
         if enough:
             guess = self.linear(vectors)
-            walk = np.repeat(np.arange(len(walks)), [len(part.vectors) for part in segments])
+            walk = np.repeat(np.arange(len(walks)), [len(part.vectors) for part in segments])[covered]
             self.gait = self.gait.seen_in(true, guess, walk)
             self.forest = self.trees_on_misses(true, guess, context)
 
@@ -91,7 +97,7 @@ class DeadReckoning:
         return vectors[:, : len(self.weights)] @ self.weights
 
     def moves(self, motion: Motion | None, times: Array) -> Moves:
-        """The move to each of the moments from the one before; unknown where the sensors do not reach."""
+        """The move to each of the moments from the one before; unknown where the sensors recorded too little."""
         moves = Moves(np.full(len(times), complex(np.nan, np.nan)), *np.full((3, len(times)), np.nan))
         if motion is None or len(times) < 2:
             return moves
@@ -105,8 +111,7 @@ class DeadReckoning:
             offset = offset + scale * (along + 1j * across) * np.exp(1j * np.angle(offset))
             distance = np.maximum(distance + scale * longer, 0)
             noise = CORE * np.sqrt(squares)
-        sensed = np.diff(np.clip(times, motion.time[0], motion.time[-1]))
-        covered = sensed >= COVERED * np.diff(times) - 0.5
+        covered = is_covered(motion, times)
         for field, values in zip(moves, (offset, *(scale * noise), distance), strict=True):
             field[1:][covered] = values[covered]
         return moves

@@ -8,10 +8,13 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from solution import Array
+from walking.arrays import group_sums
 
 RATE = 25  # samples a second, resampled
 KEPT_EVERY = 5  # running sums are smooth, so one sample in five is stored
 LONGEST = 6 * 3600  # seconds; samples farther than this from the middle one have a damaged time
+HOLE = 1.0  # seconds without a record, in which steps and turns are lost
+UPRIGHT = 0.9  # height of a phone's top axis, beyond which its back shows the way better
 
 # Widths of Gaussian smoothing, in seconds. A step takes about half a second.
 JITTER = 0.06  # quicker changes are no steps
@@ -28,6 +31,7 @@ class Motion(NamedTuple):
     plain: Array  # (samples, signals)
     directed: Array  # each signal times the unit heading
     compass: Array  # (samples, 1): the effort times the heading by the compass alone
+    sensed: Array  # (samples, 1): the seconds for which there are records
     agreement: float  # of compass and gyroscope over the trace, up to 1; low if the compass is badly calibrated
 
     def between(self, sums: Array, times: Array) -> Array:
@@ -79,6 +83,11 @@ def gait_signals(lift: Array, turning: Array, roll: Array) -> dict[str, Array]:
     }
 
 
+def in_hole(recorded: Array, time: Array) -> Array:
+    """Whether each time lies between two records that are a HOLE apart."""
+    return np.r_[False, np.diff(recorded) > HOLE, False][np.searchsorted(recorded, time)]
+
+
 def motion_of(sensors: dict[str, Array]) -> Motion | None:
     """None if the trace lacks an accelerometer or an orientation. Without a gyroscope the compass steers."""
     pushes, spins, rotations = (sensors[name] for name in ("ACCELEROMETER", "GYROSCOPE", "ROTATION_VECTOR"))
@@ -90,7 +99,8 @@ def motion_of(sensors: dict[str, Array]) -> Motion | None:
         return None
     # A quaternion flips its sign as the heading passes south, so it is picked, not interpolated.
     flat, up = world_axes(rotations[np.searchsorted(rotations[:-1, 0], time), 1:].T)
-    compass = np.exp(1j * np.angle(flat[1]))
+    compass = np.exp(1j * np.angle(np.where(up[1] < UPRIGHT, flat[1], -flat[2])))
+    sensed = ~in_hole(pushes[:, 0], time) & ~in_hole(rotations[:, 0], time)
 
     def upward(rows: Array) -> Array:
         """The vertical part of a sensor's three axes, however the phone is tilted."""
@@ -102,9 +112,12 @@ def motion_of(sensors: dict[str, Array]) -> Motion | None:
     signals = gait_signals(upward(pushes), turning, roll=up[0])
     # Steel bends the compass from metre to metre. The gyroscope knows each turn, but not north.
     gyroscope = np.exp(1j * turning.cumsum() / RATE)
-    north = np.sum(compass / gyroscope * signals["walking"]) / (signals["walking"].sum() + 1e-9)
-    heading = gyroscope * np.exp(1j * np.angle(north))
+    run = np.cumsum(np.diff(sensed, prepend=sensed[0]))  # a turn may be lost in a hole, so each run finds its own
+    weight = signals["walking"] * sensed
+    north = group_sums(run, compass / gyroscope * weight)
+    heading = gyroscope * np.exp(1j * np.angle(north))[run]
     plain = np.column_stack(list(signals.values()))
-    parts = plain, plain * heading[:, None], plain[:, :1] * compass[:, None]
-    plain, directed, by_compass = (part.cumsum(axis=0)[::KEPT_EVERY] / RATE for part in parts)
-    return Motion(time[::KEPT_EVERY], plain, directed, by_compass, agreement=float(abs(north)))
+    parts = plain, plain * heading[:, None], plain[:, :1] * compass[:, None], sensed[:, None]
+    plain, directed, by_compass, seconds = (part.cumsum(axis=0)[::KEPT_EVERY] / RATE for part in parts)
+    agreement = float(abs(north).sum() / (weight.sum() + 1e-9))
+    return Motion(time[::KEPT_EVERY], plain, directed, by_compass, seconds, agreement)

@@ -11,10 +11,10 @@ import pandas as pd
 
 from walking.indoors.building import Building
 from walking.indoors.plans import Plan
-from walking.locator import locate
 from walking.log import Log
 from walking.phones.features import TraceFeatures, scans_of
 from walking.phones.reckoning import DeadReckoning
+from walking.search.locating import locate
 
 
 class Surveyed(NamedTuple):

@@ -13,10 +13,12 @@ from walking.search.decoder import Posterior
 
 STEPS = 40  # of Weiszfeld's iteration
 HEDGED_STEPS = 12  # a hedge smooths the pull, so fewer do
+CIRCLE_SHARE = 0.95  # of the posterior; a model is never quite right, and this holds about nine walkers in ten
 BATCH = 64  # rows summarised at once, as one long array of runs
+COLUMNS = ["x", "y", "floor", "radius", "log_evidence", "information"]
 
 
-def quantiles(values: Array, chance: Array, counts: Array, share: Array | float) -> Array:
+def quantiles(values: Array, chance: Array, counts: Array, share: float) -> Array:
     """A weighted quantile for each run of `counts` values, whose chances sum to one."""
     run = np.repeat(np.arange(len(counts)), counts)
     order = np.lexsort([values, run])
@@ -41,20 +43,21 @@ def geometric_medians(place: Array, chance: Array, counts: Array, hedge: Array) 
 
 
 def summary(rows: list[Posterior]) -> Array:
-    """(rows, 4): x, y, floor and radius."""
+    """(rows, COLUMNS)."""
     counts = np.array([len(row.chance) for row in rows])
     place = np.concatenate([row.position for row in rows])
     floor = np.concatenate([row.floor for row in rows])
     chance = np.concatenate([row.chance / row.chance.sum(dtype=float) for row in rows])
     centre = geometric_medians(place, chance, counts, np.array([row.hedge for row in rows]))
-    radius = quantiles(abs(place - np.repeat(centre, counts)), chance, counts, np.array([row.share for row in rows]))
+    radius = quantiles(abs(place - np.repeat(centre, counts)), chance, counts, CIRCLE_SHARE)
     radius = np.hypot(radius, [row.grain for row in rows])
-    return np.c_[centre.imag, centre.real, quantiles(floor, chance, counts, 0.5), radius]
+    fits = [(row.log_evidence, row.information) for row in rows]
+    return np.c_[centre.imag, centre.real, quantiles(floor, chance, counts, 0.5), radius, fits]
 
 
 def answers(posteriors: Iterable[Posterior]) -> pd.DataFrame:
     rows = iter(posteriors)
-    parts = [np.zeros((0, 4))]
+    parts = [np.zeros((0, len(COLUMNS)))]
     while batch := list(islice(rows, BATCH)):
         parts.append(summary(batch))
-    return pd.DataFrame(np.concatenate(parts), columns=["x", "y", "floor", "radius"]).astype({"floor": int})
+    return pd.DataFrame(np.concatenate(parts), columns=COLUMNS).astype({"floor": int})

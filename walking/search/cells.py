@@ -5,31 +5,72 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.spatial import KDTree
+from scipy.sparse import csc_array
 
 from solution import Array
-from walking.arrays import group_sums, pooling, squares_of
+from walking.arrays import Sparse, group_sums, pooling, squares_of
 from walking.search.decoder import Transition, Waypoints
 
 STAIRS = 0.02  # weight of a move that changes floor
-FLOORS_APART = 1e10  # metres: out of any move's reach
+STRIP = 2  # cells across a strip
 
 
-def floor_tree(position: Array, floor: Array) -> KDTree:
-    """A k-d tree in which the floors are out of each other's reach."""
-    return KDTree(np.stack([position.real, position.imag, FLOORS_APART * floor], axis=1), balanced_tree=False)
+class Strips:
+    """Finds the points near many others at once, and several times as fast as a k-d tree.
+
+    strip 2   . . o o o . .      The points are sorted strip by strip, and from west to east in
+    strip 1   . o o + o o .      each. So those within a circle are a few runs of that order.
+    strip 0   . . o o o . .
+    """
+
+    def __init__(self, position: Array, floor: Array, height: float) -> None:
+        self.height = height
+        self.corner = complex(position.real.min(), position.imag.min())
+        place = (position - self.corner) / height
+        self.count = int(place.real.max()) + 1  # on a floor
+        self.width = place.imag.max() + 1
+        key = (floor * self.count + place.real.astype(int)) * self.width + place.imag
+        self.order = np.argsort(key, kind="stable").astype(np.int32)
+        self.key = key[self.order]
+
+    def around(self, centre: Array, floor: Array, radius: float) -> tuple[Array, Array]:
+        """How many points are within about `radius` of each centre, and their indices, centre by centre."""
+        place, radius = ((centre - self.corner) / self.height)[:, None], radius / self.height
+        strip = np.floor(place.real - radius) + np.arange(int(2 * radius) + 2)
+        squared = radius**2 - np.maximum(abs(strip + 0.5 - place.real) - 0.5, 0) ** 2
+        half_chord = np.sqrt(np.maximum(squared, 0)) * (strip >= 0) * (strip < self.count)
+        west = (floor[:, None] * self.count + strip) * self.width
+        first, end = (
+            np.searchsorted(self.key, west + np.clip(place.imag + way * half_chord, -0.25, self.width - 0.5))
+            for way in (-1, 1)
+        )
+        runs = (end - first).ravel()
+        index = np.repeat(end.ravel() - runs.cumsum(), runs) + np.arange(runs.sum())
+        return (end - first).sum(axis=1), self.order[index]
 
 
 class Reach(NamedTuple):
-    """The pairs of cells that a move may join."""
+    """The pairs of cells that a move may join, source by source."""
 
-    cell: Array  # those that hold the beam
+    cell: Array  # the sources, which hold the beam
     group: Array  # for each waypoint of the beam, an index into `cell`
-    source: Array  # for each pair, an index into `cell`
+    pairs: Array  # how many each source has
     target: Array  # for each pair, any cell
     way: Array  # to the target, from where the shift alone would lead
     prior: Array  # of the target
+
+    def of_source(self, values: Array) -> Array:
+        """For each pair, from a value for each source."""
+        return np.repeat(values.astype(np.float32), self.pairs)
+
+    def matrix(self, chance: Array, cells: int) -> Sparse:
+        """(cells, sources), from a value for each pair."""
+        starts = np.r_[0, self.pairs.cumsum()].astype(np.int32)
+        return csc_array((chance.astype(np.float32, copy=False), self.target, starts), (cells, len(self.cell)))
+
+    def totals(self, chance: Array) -> Array:
+        """For each source."""
+        return np.add.reduceat(np.append(chance, np.float32(0)), self.pairs.cumsum() - self.pairs) * (self.pairs > 0)
 
 
 class Cells:
@@ -45,26 +86,22 @@ class Cells:
         self.floor = floor[np.unique(self.of, return_index=True)[1]]
         self.to_waypoints = pooling(self.of, share).T.tocsr() if size > grain else None
         self.stairs = stairs and np.ptp(floor) > 0
-        self.by_floor = floor_tree(self.position, self.floor)
-        self.targets = floor_tree(self.position, 0 * self.floor) if self.stairs else self.by_floor
+        self.storey = self.floor * (not self.stairs)  # a move keeps to it
+        self.strips = Strips(self.position, self.storey, STRIP * self.size)
+        self.local = (self.position - self.strips.corner).astype(np.complex64)  # single precision is twice as fast
 
     def reach(self, beam: Array, shift: complex, radius: float) -> Reach:
-        """The cells within `radius` of each of the beam's cells plus `shift`."""
+        """The cells within about `radius` of each of the beam's cells plus `shift`."""
         cell, group = np.unique(self.of[beam], return_inverse=True)
-        start = self.position[cell] + shift
-        starts = floor_tree(start, self.floor[cell] * (not self.stairs))
-        pairs = starts.sparse_distance_matrix(self.targets, radius, output_type="ndarray")
-        source, target = pairs["i"].copy(), pairs["j"].copy()
-        prior = self.prior.astype(np.float32)[target]
+        count, target = self.strips.around(self.position[cell] + shift, self.storey[cell], radius)
+        prior = self.prior.astype(np.float32).take(target)
         if self.stairs:
-            prior[self.floor[target] != self.floor[cell][source]] *= STAIRS
-        way = (self.position[target] - start[source]).astype(np.complex64)
-        return Reach(cell, group, source, target, way, prior)
+            prior[self.floor[target] != np.repeat(self.floor[cell], count)] *= STAIRS
+        way = self.local.take(target) - np.repeat(self.local[cell] + np.complex64(shift), count)
+        return Reach(cell, group, count, target, way, prior)
 
-    def transition(self, reach: Reach, chance: Array) -> Transition:
-        """From the beam into its cells, between cells by each pair's `chance`, and out to the waypoints."""
-        pairs = reach.target.astype(np.int32), reach.source.astype(np.int32)
-        between = coo_array((chance.astype(np.float32), pairs), (len(self.prior), len(reach.cell)))
+    def through(self, group: Array, between: Sparse) -> Transition:
+        """From the beam into its cells, `between` cells, and out to the waypoints. `group` is each one's column."""
         if self.to_waypoints is None:
             return [between]
-        return [pooling(reach.group, np.ones(len(reach.group))), between, self.to_waypoints]
+        return [pooling(group, np.ones(len(group))), between, self.to_waypoints]

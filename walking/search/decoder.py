@@ -7,7 +7,7 @@ posterior. Each hypothesis has its own passes, and is weighed by how well it pre
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +22,6 @@ HOPELESS = 0.01  # a hypothesis this much less likely than the best is dropped
 NEGLIGIBLE = 1e-4  # of the likeliest waypoint's chance; less cannot move an answer
 WINDOW = 96  # rows kept in memory
 LAG = 32  # later rows that every answer sees at least
-CIRCLE_SHARE = 0.95  # of the posterior; a model is never quite right, and this holds nine walkers in ten
 
 Transition = Sequence[Sparse]  # matrices that, applied in turn, carry the belief of a beam to all waypoints
 
@@ -38,6 +37,7 @@ class Hypothesis(NamedTuple):
     prior: float
     transition: Callable[[int, Array], Transition]  # given the row, and the beam of the row before
     jumps: Array  # for each row, the chance of arriving from anywhere at all
+    may_rest: Array | None = None  # for each row, whether its emission's `rest` counts; None is always
 
 
 class Emission(NamedTuple):
@@ -55,17 +55,7 @@ class Walk(NamedTuple):
     hypotheses: list[Hypothesis]
     biases: Array = np.ones(1)  # their prior
     bias_kept: float = 1.0  # chance that a row has the last row's bias, not one drawn anew
-    hedge: float = 0.0  # this and the next are handed on to each Posterior
-    share: float = CIRCLE_SHARE
-    without_moves: Sequence[Hypothesis] = ()  # for a walk on trial: the hypotheses if its moves are wrong
-    rest_evidence: float = 0.0  # log weight of the moves that are as good as none, which no transition can judge
-
-
-class Fit(NamedTuple):
-    """How well a walk's rows were predicted, in logarithms."""
-
-    log_evidence: float  # against rows from random waypoints
-    information: float  # about what that would be if each waypoint after the first had been foreseen exactly
+    hedge: float = 0.0  # handed on to each Posterior
 
 
 class Step(NamedTuple):
@@ -87,7 +77,8 @@ class Posterior(NamedTuple):
     chance: Array
     grain: float
     hedge: float = 0.0  # see geometric_medians
-    share: float = CIRCLE_SHARE  # that its circle is to hold
+    log_evidence: float = 0.0  # how well the row was predicted, against a row from a random waypoint
+    information: float = 0.0  # about what that would be if its waypoint had been foreseen exactly
 
 
 def beam_of(belief: Array) -> Array:
@@ -114,6 +105,7 @@ class ForwardBackward:
     def forward(self, row: int, emission: Emission) -> None:
         transition: Transition = []
         jump = float(self.hypothesis.jumps[row])
+        rest = emission.rest if self.hypothesis.may_rest is None or self.hypothesis.may_rest[row] else 0
         if not self.steps:
             belief = np.outer(self.prior, self.biases) * emission.likelihood
         else:
@@ -125,12 +117,12 @@ class ForwardBackward:
                 moved = matrix @ moved
             belief += moved
             belief *= emission.likelihood
-            belief[last.beam] += emission.rest * last.belief
+            belief[last.beam] += rest * last.belief
         by_waypoint = belief @ np.ones(belief.shape[1], np.float32)  # far quicker than a sum over short rows
         total = by_waypoint.sum()
         beam = beam_of(by_waypoint / total)
         self.log_chance += np.log(total)
-        self.steps.append(Step(beam, belief[beam] / total, emission.likelihood[beam], transition, jump, emission.rest))
+        self.steps.append(Step(beam, belief[beam] / total, emission.likelihood[beam], transition, jump, rest))
 
     def backward(self) -> list[Array]:
         """For each stored step, the chance of each waypoint of its beam."""
@@ -156,19 +148,19 @@ class ForwardBackward:
         return (onward + jumping) @ self.bias_change.T + resting
 
 
-def blended(passes: list[ForwardBackward], walk: Walk, rows: int) -> Iterator[Posterior]:
-    """The first `rows` stored steps, with each hypothesis weighted by how well it explains the walk."""
+def blended(passes: list[ForwardBackward], walk: Walk, fits: list[tuple[float, float]]) -> Iterator[Posterior]:
+    """A stored step for each of the `fits`, with each hypothesis weighted by how well it explains the walk."""
     position, floor, _, grain = walk.waypoints
     log_chances = np.array([one.log_chance for one in passes])
     weights = np.exp(log_chances - log_chances.max())
     chances = [one.backward() for one in passes]
-    for row in range(rows):
+    for row, fit in enumerate(fits):
         index = np.concatenate([one.steps[row].beam for one in passes])
         chance = np.concatenate([weight * by_row[row] for weight, by_row in zip(weights, chances, strict=True)])
         keep = chance > NEGLIGIBLE * chance.max()
         index = index[keep]
         chance = chance[keep] / chance[keep].sum()
-        yield Posterior(position[index], floor[index], chance, grain, walk.hedge, walk.share)
+        yield Posterior(position[index], floor[index], chance, grain, walk.hedge, *fit)
 
 
 def advanced(passes: list[ForwardBackward], row: int, emission: Emission) -> list[ForwardBackward]:
@@ -184,17 +176,19 @@ def log_evidence(passes: list[ForwardBackward], hypotheses: Sequence[Hypothesis]
     return float(total - np.log(sum(hypothesis.prior for hypothesis in hypotheses)))
 
 
-def decode(walk: Walk) -> Generator[Posterior, None, Fit]:
-    """Each row's posterior, and in the end the walk's fit. Time is linear in rows, and memory is bounded by WINDOW."""
+def decode(walk: Walk) -> Iterator[Posterior]:
+    """Each row's posterior. Time is linear in rows, and memory is bounded by WINDOW."""
     passes = [ForwardBackward(walk, hypothesis) for hypothesis in walk.hypotheses]
-    information = 0.0
+    fits: list[tuple[float, float]] = []
+    so_far = 0.0
     for row, emission in enumerate(walk.emissions):
         passes = advanced(passes, row, emission)
-        if row:
-            information += np.log(passes[0].prior @ emission.likelihood**2 @ passes[0].biases)
-        if len(passes[0].steps) == WINDOW:
-            yield from blended(passes, walk, WINDOW - LAG)
+        earlier, so_far = so_far, log_evidence(passes, walk.hypotheses)
+        information = np.log(passes[0].prior @ emission.likelihood**2 @ passes[0].biases) if row else 0
+        fits.append((so_far - earlier, information))
+        if len(fits) == WINDOW:
+            yield from blended(passes, walk, fits[:-LAG])
+            del fits[:-LAG]
             for one in passes:
                 del one.steps[:-LAG]
-    yield from blended(passes, walk, len(passes[0].steps))
-    return Fit(log_evidence(passes, walk.hypotheses) + min(walk.rest_evidence, 0), float(information))
+    yield from blended(passes, walk, fits)

@@ -10,21 +10,25 @@ a blur at its end       a ring                  a wide ring at a guessed pace
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from itertools import product
 
 import numpy as np
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, hstack
 
-from solution import Array
-from walking.search.cells import Cells
+from solution import Array, batches
+from walking.arrays import Sparse
+from walking.search.cells import Cells, Reach, Strips
 from walking.search.decoder import Hypothesis, Transition, Waypoints
 from walking.search.moves import Gait, Moves
 
-CELLS_PER_MOVE = 7  # waypoints are pooled this finely for a measured distance, and half as finely for a pace
+CELLS_PER_MOVE = 7  # waypoints are pooled this finely for a measured distance
+CELLS_PER_PACE = 3.5
+BATCH = 1000  # cells whose transitions are worked out at once
 OFFSET_FREEDOM = 8  # of Student's t for the error of an offset: somewhat heavier tails than a Gaussian's
-OFFSET_REACH = 5  # standard deviations, beyond which those tails are cut
+OFFSET_REACH = 4.5  # standard deviations, beyond which those tails are cut
 SHORT = 2  # standard deviations, under which an offset may be none at all
 DISTANCE_NOISE = 0.13  # of a reported distance against the straight line, as a share of it
 DISTANCE_FREEDOM = 5  # trails bend, so its tails are heavier still
@@ -41,17 +45,19 @@ CONE_WEIGHT = 3.5  # at its peak, beside 2 for the half ahead
 CONE_MEAN = 0.5  # that cone's average over all ways: CONE_WEIGHT / sqrt(2 pi CONE_CONCENTRATION)
 
 COMPASS_LEADS = 0.8  # prior chance that a walker's compass shows the way of travel, not just the trail's line
-JUMP = 1e-5  # chance that a single move is wrong, or crosses a gap in the map
-BREAK = 0.2  # chance that a walk's one unmeasured move is a long break; each of many is far less likely to be
+SLOW = 3  # metres: scans that err alike look like a walker who lingers, so a pace under this pays at every move
+JUMP = 1e-5  # chance that a measured move is wrong, or crosses a gap in the map
+PAUSE = 0.003  # chance that an unmeasured one is a pause in the recording; with much less, the beam drops it
+BREAK = 0.2  # chance that a lone unmeasured move is a long break
 UNRELATED = 0.1  # prior weight of a walk without measured moves being no walk, against that of one pace
 HEADING_ERRORS = np.array([-1.2, 0, 1.2])  # three equal guesses with the mean and variance of a normal law
 
 
-def towards(way: Array, apart: Array, compass: complex) -> Array | float:
+def towards(way: Array, compass: complex) -> Array | float:
     """A weight that averages one: BACKWARD against a compass reading, and highest straight along it."""
     if np.isnan(compass):
         return 1.0
-    cosine = (way * np.complex64(np.conj(compass))).real / apart
+    cosine = (way * np.complex64(np.conj(compass))).real / (abs(way) + np.float32(1e-6))
     half_ahead = 1 + np.tanh(HALF_SHARPNESS * cosine)  # averages 1
     straight_on = CONE_WEIGHT * np.exp(CONE_CONCENTRATION * (cosine - 1))
     return BACKWARD + (1 - BACKWARD) * (half_ahead + straight_on) / (1 + CONE_MEAN)
@@ -60,16 +66,29 @@ def towards(way: Array, apart: Array, compass: complex) -> Array | float:
 class Transitions:
     """Makes the transitions over one set of waypoints.
 
+    Stations are about `apart` from each other where moves are measured, and one of the `paces` where not.
     With `stairs`, a move may change floor. With `beaten`, the prior comes from repeated recordings, and a
     walker is likelier to keep to the trails that many of them took.
     """
 
-    def __init__(self, waypoints: Waypoints, gait: Gait, stairs: bool = True, beaten: bool = False) -> None:
+    def __init__(
+        self,
+        waypoints: Waypoints,
+        gait: Gait,
+        apart: float,
+        paces: Sequence[float],
+        stairs: bool = True,
+        beaten: bool = False,
+    ) -> None:
+        self.apart = apart
+        self.paces = paces
         self.waypoints = waypoints
         self.gait = gait
         self.stairs = stairs
         self.beaten = beaten
         self.levels: dict[int, Cells] = {}
+        self.paced: dict[float, Sparse] = {}
+        self.cells_paced: Counter[float] = Counter()
         self.densities: dict[Cells, Array] = {}
 
     def cells(self, size: float) -> Cells:
@@ -85,14 +104,13 @@ class Transitions:
         if cells not in self.densities:
             width = max(0.8 * self.gait.step, 1.5 * cells.size)  # of a Gaussian blur: about one move
             coarse = self.cells(width / 2)
-            pairs = cells.by_floor.sparse_distance_matrix(coarse.by_floor, 2.5 * width, output_type="ndarray")
-            mass = coarse.prior[pairs["j"]] * np.exp(-0.5 * (pairs["v"] / width) ** 2)
-            self.densities[cells] = (np.bincount(pairs["i"], mass, len(cells.prior)) / width**2).astype(np.float32)
+            count, near = Strips(coarse.position, coarse.floor, width).around(cells.position, cells.floor, 2.5 * width)
+            cell = np.repeat(np.arange(len(count)), count)
+            mass = coarse.prior[near] * np.exp(-0.5 * (abs(coarse.position[near] - cells.position[cell]) / width) ** 2)
+            self.densities[cells] = np.bincount(cell, mass, len(count)) / width**2
         return self.densities[cells]
 
-    def by_offset(
-        self, beam: Array, offset: complex, along: float, across: float, on_trial: bool = False
-    ) -> Transition:
+    def by_offset(self, beam: Array, offset: complex, along: float, across: float) -> Transition:
         """Student's t around the reported offset, favouring waypoints that are likely for their area."""
         cells = self.cells(min(along, across) / 2)
         blur = cells.size / 3  # about the standard deviation within a cell
@@ -101,41 +119,64 @@ class Transitions:
         miss = reach.way * np.complex64(np.exp(-1j * np.angle(offset)))  # turned so that real is along
         square = (miss.real / along) ** 2 + (miss.imag / across) ** 2
         chance = reach.prior / (1 + square / OFFSET_FREEDOM) ** (OFFSET_FREEDOM / 2 + 1)
-        chance /= along * across * self.density_around(cells)[reach.cell][reach.source]
-        if on_trial and abs(offset) < SHORT * along:  # to land on the waypoint just left proves nothing
-            chance /= np.maximum(np.bincount(reach.source, chance), 1).astype(np.float32)[reach.source]
-        return cells.transition(reach, chance)
+        expected = along * across * self.density_around(cells)[reach.cell]
+        if abs(offset) < SHORT * along:  # to land on the waypoint just left proves nothing
+            expected = np.maximum(expected, reach.totals(chance))
+        return cells.through(reach.group, reach.matrix(chance / reach.of_source(expected), len(cells.prior)))
 
-    def by_length(self, beam: Array, length: float, measured: bool, facing: Array) -> Transition:
-        """A ring of a measured length, or a blur around a pace. `facing` is the compass at both ends."""
-        cells = self.cells(length / CELLS_PER_MOVE * (1 if measured else 2))
-        noise = math.hypot(DISTANCE_NOISE * length, cells.size / 2)
-        reach = cells.reach(beam, 0, length + 3 * noise if measured else 3 * length + cells.size)
-        apart = abs(reach.way) + np.float32(1e-6)
-        if measured:
-            root = 1 / (1 + ((apart - length) / noise) ** 2 / DISTANCE_FREEDOM)
-            ring = root * root * root  # Student's t; the power is (DISTANCE_FREEDOM + 1) / 2
-            chance = reach.prior * (ring + np.float32(SHORTCUT) * (apart < length))
-        else:
-            ratio = np.sqrt(apart**2 + (cells.size / 3) ** 2) / length
-            surprise = np.minimum((np.log(ratio) / PACE_NOISE) ** 2, 50)  # more would underflow, slowly
-            chance = reach.prior * np.exp(-0.5 * surprise) / ratio  # log-normal
-        chance *= towards(reach.way, apart, facing[0])
-        total: Array = np.bincount(reach.source, chance, len(reach.cell))
+    def leaving(self, cells: Cells, reach: Reach, chance: Array) -> Array:
+        """The chances of the pairs, scaled so that each source's sum to about one, or to less at a dead end."""
         if self.beaten:
-            total = (total + BYWAY * (cells.prior[reach.cell] + 1 / len(cells.prior))) / BYWAY_RETURN
-        else:
-            total = total + DEAD_END * cells.prior[reach.cell]
-        # The compass on arrival is evidence, so it comes after the chances are made to sum to one.
-        return cells.transition(reach, chance * towards(reach.way, apart, facing[1]) / total[reach.source])
+            kept = BYWAY * (cells.prior[reach.cell] + 1 / len(cells.prior))
+            return chance / reach.of_source((reach.totals(chance) + kept) / BYWAY_RETURN)
+        return chance / reach.of_source(reach.totals(chance) + DEAD_END * cells.prior[reach.cell])
+
+    def with_compass(self, cells: Cells, reach: Reach, chance: Array, facing: Array) -> Sparse:
+        """`facing` is the compass at both ends. That on arrival is evidence, so it comes after the scaling."""
+        chance = self.leaving(cells, reach, chance * towards(reach.way, facing[0]))
+        return reach.matrix(chance * towards(reach.way, facing[1]), len(cells.prior))
+
+    def by_distance(self, beam: Array, distance: float, facing: Array) -> Transition:
+        """A ring: Student's t around the reported distance."""
+        cells = self.cells(distance / CELLS_PER_MOVE)
+        noise = math.hypot(DISTANCE_NOISE * distance, cells.size / 2)
+        reach = cells.reach(beam, 0, distance + 3 * noise)
+        apart = abs(reach.way)
+        root = 1 / (1 + ((apart - distance) / noise) ** 2 / DISTANCE_FREEDOM)
+        ring = root * root * root  # the power is (DISTANCE_FREEDOM + 1) / 2
+        chance = reach.prior * (ring + np.float32(SHORTCUT) * (apart < distance))
+        return cells.through(reach.group, self.with_compass(cells, reach, chance, facing))
+
+    def at_pace(self, cells: Cells, beam: Array, pace: float, facing: Array) -> Sparse:
+        """(cells, those of the beam): a log-normal length around the pace."""
+        reach = cells.reach(beam, 0, 3 * pace + cells.size)
+        ratio = np.sqrt(abs(reach.way) ** 2 + (cells.size / 3) ** 2) / pace
+        surprise = np.minimum((np.log(ratio) / PACE_NOISE) ** 2, 50)  # more would underflow, slowly
+        between = self.with_compass(cells, reach, reach.prior * np.exp(-0.5 * surprise) / ratio, facing)
+        between.data *= math.sqrt(min(1, pace / SLOW))
+        return between
+
+    def by_pace(self, beam: Array, pace: float, facing: Array) -> Transition:
+        """A wide ring. Without a compass it is the same at every row, so once that pays it is kept for all cells."""
+        cells = self.cells(pace / CELLS_PER_PACE)
+        cell, group = np.unique(cells.of[beam], return_inverse=True)
+        self.cells_paced[pace] += len(cell)
+        if not np.isnan(facing).all() or self.cells_paced[pace] < len(cells.prior):
+            return cells.through(group, self.at_pace(cells, beam, pace, facing))
+        if pace not in self.paced:
+            one_of_each = np.unique(cells.of, return_index=True)[1]
+            parts = [self.at_pace(cells, one_of_each[some], pace, facing) for some in batches(len(one_of_each), BATCH)]
+            self.paced[pace] = hstack(parts, format="csc")
+        return cells.through(group, self.paced[pace][:, cell])
 
     def nowhere(self, row: int, beam: Array) -> Transition:
         return [coo_array((len(self.waypoints.prior), len(beam)), dtype=np.float32)]
 
-    def hypotheses(
-        self, moves: Moves, paces: Sequence[float], facing: Array | None = None, on_trial: bool = False
-    ) -> list[Hypothesis]:
-        """One for each pace, each error of the headings and each meaning of the compass, where these matter."""
+    def hypotheses(self, moves: Moves, elsewhere: Array, facing: Array | None = None) -> list[Hypothesis]:
+        """One for each pace, each error of the headings and each meaning of the compass, where these matter.
+
+        `elsewhere` marks the stations whose readings show a jump.
+        """
         rows = len(moves.offset)
         unmeasured = moves.unmeasured()
         has_offset = ~np.isnan(moves.offset)
@@ -146,19 +187,23 @@ class Transitions:
         def transition(pace: float, turn: float, compass: Array, row: int, beam: Array) -> Transition:
             if has_offset[row]:
                 turned = moves.offset[row] * np.exp(1j * turn)
-                return self.by_offset(beam, turned, moves.along[row], across[row], on_trial)
-            length = pace if unmeasured[row] else float(moves.distance[row])
-            return self.by_length(beam, length, not unmeasured[row], compass[row - 1 : row + 1])
+                return self.by_offset(beam, turned, moves.along[row], across[row])
+            if unmeasured[row]:
+                return self.by_pace(beam, pace, compass[row - 1 : row + 1])
+            return self.by_distance(beam, float(moves.distance[row]), compass[row - 1 : row + 1])
 
-        paces = paces if unmeasured[1:].any() else paces[:1]
+        paces = self.paces if unmeasured[1:].any() else self.paces[:1]
         turns = np.unique(self.gait.heading_error * HEADING_ERRORS) if has_offset[1:].any() else [0.0]
         no_compass = np.full(rows, np.nan)
         compasses = [(1.0, no_compass)]
         if facing is not None and not has_offset[1:].all():
             compasses = [(COMPASS_LEADS, facing), (1 - COMPASS_LEADS, no_compass)]
-        jumps = JUMP + BREAK * unmeasured / max(unmeasured[1:].sum(), 1) ** 3
+        beside = np.r_[False, False, unmeasured[1:], False]
+        is_lone = unmeasured & ~beside[:-2] & ~beside[2:]
+        in_a_lift = elsewhere & (moves.distance < self.apart)  # a longer move outweighs one strange reading
+        jumps = np.select([is_lone | (unmeasured & elsewhere), unmeasured | in_a_lift], [BREAK, PAUSE], JUMP)
         found = [
-            Hypothesis(prior, partial(transition, pace, turn, compass), jumps)
+            Hypothesis(prior, partial(transition, pace, turn, compass), jumps, may_rest=unmeasured)
             for pace, turn, (prior, compass) in product(paces, turns, compasses)
         ]
         if rows > 1 and unmeasured[1:].all():  # rows under one name may also have nothing to do with each other

@@ -2,7 +2,7 @@
 
 That is one more hypothesis, under which the walk has no measured moves. Following it costs more than
 following all the others. So walks are tried in order of how badly their moves predicted their readings,
-until the last few show little against them.
+until the rest can be expected to clear the file.
 """
 
 from __future__ import annotations
@@ -10,27 +10,29 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import pandas as pd
 
 from solution import Array
-from walking.search.decoder import Fit, ForwardBackward, Walk, advanced, log_evidence
+from walking.search.decoder import ForwardBackward, Hypothesis, Walk, advanced, log_evidence
 
 WRONG_MOVES = 0.002  # prior chance, for one walk and also for a whole file
+LOOKING_WRONG = (0.7, 0.1)  # share of the walks of a spoilt file; and of a sound one, where the map is blank
 DECISIVE = 10  # log likelihood ratio at which later rows need not be heard
 INDEPENDENT_ROWS = 8  # the most that a walk is worth: where the map is wrong, all its rows err together
 MOST_ROWS = 50  # heard in any case
-SLIGHT = 3  # one that the most suspect walks of a sound file reach
+CLEAR = 3  # one that chance seldom gives
 LAST_FEW = 3
-MANY = 0.2  # once this share of a file's walks is found wrong, all are tried
 
 
-def by_suspicion(fits: Sequence[Fit]) -> Array:
-    """The order of the walks, from the one that foresaw the least share of what its readings told."""
-    return np.argsort([fit.log_evidence / (abs(fit.information) + 1) for fit in fits], kind="stable")
+def by_suspicion(fits: pd.DataFrame) -> Array:
+    """The walks that index the fits, from the one that foresaw the least share of what its readings told."""
+    foreseen = fits["log_evidence"] / (abs(fits["information"]) + 1)
+    return foreseen.sort_values(kind="stable").index.to_numpy()
 
 
-def log_ratio(walk: Walk) -> float:
+def log_ratio(walk: Walk, without_moves: Sequence[Hypothesis]) -> float:
     """Of the likelihoods without the moves and with them, by forward passes over the same emissions."""
-    sides = [walk.hypotheses, walk.without_moves]
+    sides = [walk.hypotheses, without_moves]
     passes = [[ForwardBackward(walk, hypothesis) for hypothesis in side] for side in sides]
     for row, emission in enumerate(walk.emissions):
         passes = [advanced(side, row, emission) for side in passes]
@@ -40,20 +42,24 @@ def log_ratio(walk: Walk) -> float:
         ratio = (without - with_moves) / max(1, (row + 1) / INDEPENDENT_ROWS)
         if abs(ratio) > DECISIVE or row == MOST_ROWS:
             break
-    return ratio - walk.rest_evidence
+    return ratio
 
 
-def wrong_moves(walks: Iterable[Walk], count: int) -> Array:
+def for_the_file(ratio: float) -> float:
+    """The log ratio by which one walk's `log_ratio` favours a slip that spoils them all."""
+    if_spoilt, if_sound = (np.logaddexp(np.log(share) + ratio, np.log(1 - share)) for share in LOOKING_WRONG)
+    return float(if_spoilt - if_sound)
+
+
+def wrong_moves(walks: Iterable[tuple[Walk, Sequence[Hypothesis]]], count: int) -> Array:
     """Whether each of so many walks, most suspect first, had better do without its moves."""
     ratios = np.full(count, -np.inf)
     needed = -np.log(WRONG_MOVES)
+    votes: list[float] = []
     for tried, walk in enumerate(walks, 1):
-        ratios[tried - 1] = log_ratio(walk)
-        if ratios[0] < -SLIGHT:  # even the most suspect walk is clearly sound
+        ratios[tried - 1] = log_ratio(*walk)
+        votes.append(for_the_file(ratios[tried - 1]))
+        expected = sum(votes) + (count - tried) * np.mean(votes[-LAST_FEW:])  # if the rest vote like the last few
+        if ratios[0] < -CLEAR or (tried >= LAST_FEW and expected < 0):
             break
-        if tried >= LAST_FEW and ratios[tried - LAST_FEW : tried].mean() < SLIGHT and np.mean(ratios > needed) < MANY:
-            break
-    # A slip of unit spoils every walk, even one that cannot show it by itself.
-    all_wrong = ratios.sum() - needed
-    each_alone = np.logaddexp(0, ratios - needed).sum()
-    return (ratios > needed) | (all_wrong > each_alone)
+    return (ratios > needed) | (len(votes) == count and sum(votes) > needed)

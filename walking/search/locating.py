@@ -1,0 +1,144 @@
+"""From rows to answers: choose the stations, decode them, try the moves, and fill in the rows between."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from enum import IntEnum
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from solution import Array, Progress, positions_of
+from walking.log import Log, first_rows, walk_numbers
+from walking.search.answers import answers
+from walking.search.decoder import Hypothesis, Walk, decode
+from walking.search.ground import Evidence, Ground, Route
+from walking.search.moves import MOVE, moves_between
+from walking.search.stations import LEAST_MOVE, News, Stations, stations_of
+from walking.search.trial import by_suspicion, wrong_moves
+
+
+class Basis(IntEnum):
+    """What a walk is located by. Its circles are too small or too large by a factor of each kind's own."""
+
+    ONE_READING = 0
+    READINGS = 1
+    MOVES = 2
+
+
+def without_moves(log: Log) -> Log:
+    return log._replace(rows=log.rows.drop(columns=MOVE, errors="ignore"))
+
+
+def stations_for(ground: Ground, log: Log, news: News) -> Stations:
+    moves = ground.transitions.gait.scaled(log.rows)
+    return stations_of(first_rows(log.rows), moves.offset, moves.length(), ground.transitions.apart, news)
+
+
+def route_along(ground: Ground, log: Log, stations: Stations, news: News) -> Route:
+    gait = ground.transitions.gait
+    scaled = gait.scaled(log.rows)
+    first = first_rows(log.rows)
+    for field in scaled:
+        field[first] = np.nan
+    moves = gait.judged(moves_between(stations, scaled), stations.given)
+    walks = np.split(np.arange(len(stations.row)), np.flatnonzero(first[stations.row]))[1:]
+    return Route(stations, moves, news.elsewhere[stations.row], np.nan_to_num(scaled.offset).cumsum(), walks)
+
+
+def hypotheses_for(ground: Ground, route: Route, evidence: Evidence, stations: Array) -> list[Hypothesis]:
+    facing = None if evidence.facing is None else evidence.facing[stations]
+    return ground.transitions.hypotheses(route.moves.take(stations), route.elsewhere[stations], facing)
+
+
+def walks_along(ground: Ground, route: Route, evidence: Evidence) -> Iterator[Walk]:
+    for stations in route.walks:
+        own = islice(evidence.emissions, len(stations))
+        hypotheses = hypotheses_for(ground, route, evidence, stations)
+        hedge = evidence.lone_hedge if len(stations) == 1 else 0
+        yield Walk(ground.transitions.waypoints, own, hypotheses, evidence.biases, evidence.bias_kept, hedge)
+        deque(own, maxlen=0)  # a trial may stop early
+
+
+def at_rows(found: pd.DataFrame, route: Route) -> pd.DataFrame:
+    """The answers of the stations, for every row. Those between two follow the path that they report."""
+    stations = route.stations
+    position = route.path + stations.between(positions_of(found) - route.path[stations.row])
+    rows = found.iloc[stations.nearest()].reset_index(drop=True)
+    return rows.assign(x=position.imag, y=position.real, radius=stations.between(found["radius"].to_numpy()))
+
+
+def basis_of(route: Route) -> Array:
+    """For each station, what its walk is located by."""
+    sizes = np.array([len(stations) for stations in route.walks], int)
+    measured = np.bincount(np.repeat(np.arange(len(sizes)), sizes), ~route.moves.unmeasured(), len(sizes))
+    return np.repeat(np.select([sizes == 1, measured == 0], [Basis.ONE_READING, Basis.READINGS], Basis.MOVES), sizes)
+
+
+def decoded(ground: Ground, test: Log, progress: Progress = iter) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """For the rows of one walk after another: their answers, and the sums of each walk's fit."""
+    heard, news = ground.heard(test)
+    route = route_along(ground, heard, stations_for(ground, heard, news), news)
+    walks = zip(walks_along(ground, route, ground.evidence(heard, route)), progress(route.walks), strict=True)
+    found = answers(posterior for walk, _ in walks for posterior in decode(walk))
+    fits = found[["log_evidence", "information"]].groupby(walk_numbers(test.rows)[route.stations.row]).sum()
+    found = found[["x", "y", "floor", "radius"]].assign(basis=basis_of(route))
+    return at_rows(found, route), fits
+
+
+def trials(ground: Ground, test: Log) -> Iterator[tuple[Walk, list[Hypothesis]]]:
+    """Each walk with a station for every new reading, which moves that may be wrong have no say in.
+
+    Beside it are the hypotheses that do without its moves.
+    """
+    heard, news = ground.heard(test)
+    route = route_along(ground, heard, stations_for(ground, without_moves(heard), news), news)
+    unmoved = route._replace(moves=route.moves.blank())
+    evidence = ground.evidence(heard, unmoved)
+    for walk, stations in zip(walks_along(ground, route, evidence), route.walks, strict=True):
+        may_rest = walk.hypotheses[0].may_rest  # the same on both sides, since a rest speaks against no move
+        yield walk, [one._replace(may_rest=may_rest) for one in hypotheses_for(ground, unmoved, evidence, stations)]
+
+
+def rows_of(walk: Array, chosen: Array) -> Array:
+    """The rows of the chosen walks, in their order."""
+    rank = pd.Index(chosen).get_indexer(pd.Index(walk))
+    return np.argsort(rank, kind="stable")[np.count_nonzero(rank < 0) :]
+
+
+def as_decoded(ground: Ground, test: Log) -> Log:
+    """The walks, one after another, less what their moves would only seem to tell.
+
+    An unknown move between two runs that can each be located alone may be a pause in the recording. Vague
+    readings cannot show that, so it starts a new walk. A walk that never moves may have a dead step counter,
+    so it does without moves: if it does stand still, its readings say so.
+    """
+    length = ground.transitions.gait.scaled(test.rows).length()
+    first = first_rows(test.rows)
+    start = np.flatnonzero(first | np.isnan(length))
+    length = np.where(first, 0, np.nan_to_num(length))
+    is_long = np.add.reduceat(length, start) >= ground.self_locating
+    first[start[1:][is_long[1:] & is_long[:-1]]] = True
+    walk = first.cumsum()
+    has_moved = np.bincount(walk, length)[walk] > LEAST_MOVE * ground.transitions.apart
+    moves = {name: test.rows[name].where(has_moved) for name in MOVE if name in test.rows}
+    return test._replace(rows=test.rows.assign(track=walk, **moves))
+
+
+def locate(ground: Ground, test: Log, progress: Progress = iter) -> pd.DataFrame:
+    """x, y, floor, radius and `basis` for each row, and whether the moves of its walk were `set_aside` as wrong."""
+    order = np.argsort(walk_numbers(test.rows), kind="stable")
+    log = as_decoded(ground, test.take(order)) if len(order) else test
+    walk = walk_numbers(log.rows)
+    answer, fits = decoded(ground, log, progress)
+    answer["set_aside"] = False
+    measured = ~ground.transitions.gait.scaled(log.rows).unmeasured() & ~first_rows(log.rows)
+    if measured.any():
+        suspects = by_suspicion(fits.loc[np.unique(walk[measured])])
+        wrong = suspects[wrong_moves(trials(ground, log.take(rows_of(walk, suspects))), len(suspects))]
+        if len(rows := rows_of(walk, wrong)):
+            again = decoded(ground, without_moves(log.take(rows)), progress)[0].assign(set_aside=True)
+            answer = pd.concat([answer[~answer.index.isin(rows)], again.set_axis(rows)]).sort_index()
+    return answer.iloc[np.argsort(order)].set_axis(test.rows.index)
