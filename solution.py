@@ -14,8 +14,8 @@ recording  the points that share a `track`: one hike, made with one altimeter
 Positions are complex numbers, north + i * east. So abs() is a distance, angle() is a bearing, and
 dividing by exp(i * bearing) turns a vector so that its real part is ahead and the other part sideways.
 
-In order: the posterior, the classic map, the learned map, fast sums, checks, Locator,
-cross-validation. Everything after those is input and output.
+In order: the posterior, the classic map, the learned map, fast sums, Locator, cross-validation.
+Everything after those is input, its checks, and output.
 """
 
 from __future__ import annotations
@@ -962,208 +962,6 @@ def search_radii(sites: Sites, readings: Array, landing: Array, shares: Array, p
     return radii[reading]
 
 
-# ---- Checks: tables that would give a wrong answer -----------------------------------------------
-
-MAX_VALUE = 1e9  # no map is this wide, and its square is still safe
-FEWEST_TO_JUDGE = 20  # rows before a table is judged as a whole
-FAR_OFF = 5  # times as far out as 99 % of the positions: no part of this map
-FOOT = 0.3048
-FIT_READINGS = 400  # this many readings and FIT_SITES, drawn at random, are enough to judge a file
-FIT_SITES = 2000
-STRANGERS = 0.1  # share of readings that the map need not explain
-SOUND = 0.1  # mean agreement above which no slip need be looked for: a slip leaves none
-SLIGHT = 0.01  # a gain in agreement that means nothing, however steady
-CLEAR = 3  # standard errors of a gain in agreement that chance does not give
-CLEAR_DENSITY = 5  # the same for a gain in density, which choosing a part of a file can mimic
-OVERWHELMING = 300  # a total gain in log density, of 2 or more a reading, beside which any in agreement will do
-
-
-class InputError(ValueError):
-    """A fault that the user can mend; the message says how."""
-
-
-def numbers_of(table: Any, columns: list[str]) -> Array:
-    """(rows, columns) numbers: by name from a DataFrame, or in that order from an array."""
-    if isinstance(table, pd.DataFrame) and not isinstance(table.columns, pd.RangeIndex):
-        if missing := [name for name in columns if name not in table.columns]:
-            raise InputError(f"expected columns {', '.join(columns)}; add {', '.join(missing)}")
-        table = table[columns]
-    try:
-        cells = pd.DataFrame(table)
-        plain = all(kind.kind in "if" for kind in set(cells.dtypes))  # converting column by column is slow
-        values = (cells if plain else cells.astype("Float64")).to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{', '.join(columns)} must hold numbers ({error}); convert or blank the rest") from None
-    if values.shape[1] != len(columns):
-        raise InputError(f"expected {len(columns)} columns ({', '.join(columns)}), found {values.shape[1]}")
-    if (abs(values) > MAX_VALUE).any():
-        raise InputError(f"{', '.join(columns)} must be within {MAX_VALUE:.0e}; blank the wild values")
-    return values
-
-
-def without_fix(position: Array, elevation: Array) -> Array:
-    """Rows whose position is a receiver's stand-in for none. Two of three signs give it away."""
-    place, places = pd.factorize(position)
-    if len(places) < FEWEST_TO_JUDGE:
-        return np.zeros(len(position), bool)
-    like_a_code = (position.real == position.imag) & (position.real <= 0)  # 0, 0 or -9999, -9999
-    far = off_centre(position) > FAR_OFF
-    many_heights = pd.Series(elevation).groupby(place).transform("std").to_numpy() > elevation.std() / 3
-    return np.sum([like_a_code, far, many_heights], axis=0) >= 2
-
-
-def stated(table: Any) -> dict[str, float]:
-    """The units that the titles of a table's file stated, by column. Those are believed."""
-    return getattr(table, "attrs", {}).get("units", {})
-
-
-def check_metres(rows: pd.DataFrame, indoors: bool = False) -> None:
-    """Longitude and latitude are small numbers, and differ by next to nothing between neighbours."""
-    position = positions_of(rows)
-    places = np.unique(position[(position != 0) & (off_centre(position) < FAR_OFF)])
-    if "x" in stated(rows) or len(places) < 2 or (np.sort(abs(coordinates(places)).max(axis=0)) > [90, 360]).any():
-        return
-    extent = np.ptp(coordinates(places), axis=0).max()
-    spacing = np.median(abs(places[nearest(places, 1)[:, 0]] - places))
-    if extent < 1 or (not indoors and spacing < 0.02 and extent < abs(places).min()):  # 0.02 degrees are about 2 km
-        raise InputError("x and y look like longitude and latitude; project them to metres, or head them 'x (m)'")
-
-
-def readings_of(table: Any) -> Array:
-    """(rows, 2) elevations and directions. One or two values turns away from any bearing, like -9999, mean none."""
-    elevation, direction = numbers_of(table, READING).T
-    far = abs(direction - 180) > 720
-    return np.c_[elevation, np.where(far & (len(np.unique(direction[far])) <= 2), np.nan, direction)]
-
-
-def other_angles(table: Any, direction: Array) -> dict[str, float]:
-    """The units besides degrees that the directions could be in, with their sizes."""
-    units = {"radians": 1 / DEGREE} if np.mean(direction % 1 > 0) > 0.5 else {}
-    units |= {"gon": 360 / 400, "mils": 360 / 6400} if direction.max() > 360 else {}
-    return {} if "direction" in stated(table) else units
-
-
-def check_degrees(rows: pd.DataFrame) -> None:
-    """Refuse a compass that follows the trails far better in another unit."""
-    position, _, compass = unpack(rows.drop_duplicates(POSITION))
-    if len(position) >= FEWEST_TO_JUDGE and (units := other_angles(rows, rows["direction"].to_numpy())):
-        chord = position[nearest(position, 3)[:, -1]] - position
-        fits = {name: compass_convention(size * compass, chord)[1] for name, size in units.items()}
-        unit = max(fits, key=fits.__getitem__)
-        if fits[unit] > compass_convention(compass, chord)[1] + CHANCE_FIT / np.sqrt(len(position)):
-            raise InputError(f"direction follows the trails only if read as {unit}; convert it to degrees")
-
-
-def altimeter_noise(sites: Sites) -> float:
-    """A generous figure for the whole map."""
-    return float(np.quantile(sites.spread, 0.75))
-
-
-def off_the_map(known: Array, elevation: Array, noise: float) -> Array:
-    """Elevations that miss the range of the `known` by a quarter of it, and by far more than noise."""
-    margin = np.ptp(known) / 4 + 10 * noise
-    return (elevation < known.min() - margin) | (elevation > known.max() + margin)
-
-
-def judged(sites: Sites, readings: Array, stretch: float = 1) -> tuple[Array, Array]:
-    """For each reading, its log density on the map, and its agreement: log p(bearing | elevation) / p(bearing).
-
-    Choosing readings by height or by heading does not lower the agreement, but a slip does.
-    `stretch` is the factor by which they were rescaled, which a density must allow for.
-    """
-    sites = sites.take(np.random.default_rng(0).permutation(len(sites.mass))[:FIT_SITES])
-    relief = np.ptp(np.quantile(sites.elevation, [0.05, 0.95])) + 1
-    sites = sites._replace(spread=np.maximum(sites.spread, relief / 150))  # or the sample would leave holes
-    prior = sites.mass.mean(axis=1) * (1 + sites.stray)
-    joint, apart = np.zeros((2, len(readings)))
-    for rows in batches(len(readings), LEVEL_BLOCK):
-        by_elevation = np.exp(np.maximum(log_elevation_likelihood(sites, readings[rows, :1]), UNDERFLOW))
-        by_bearing = bearing_weight(sites, readings[rows, 1]) / prior.sum()
-        joint[rows] = np.einsum("rs,rs->r", by_elevation, by_bearing)
-        apart[rows] = (by_elevation @ prior / prior.sum() + TINY) * by_bearing.sum(axis=1)
-    anywhere = STRANGERS / (6 * relief)  # strangers spread over far more than the map's range
-    turns = max(1, np.ptp(readings[:, 1]) / 360)  # bearings past a turn are spread thinner, and are unusual too
-    density = (joint * max(stretch, 1) + anywhere) * min(stretch, 1) / turns**2  # strangers gain by no stretch
-    return np.log(density), np.log(STRANGERS + (1 - STRANGERS) * joint / apart)
-
-
-def sample_of(readings: Array) -> Array:
-    """Some complete readings, each once: a rest is no more evidence than a single call."""
-    drawn = np.random.default_rng(0).choice(len(readings), min(len(readings), FIT_READINGS), replace=False)
-    return np.unique(readings[drawn][~np.isnan(readings[drawn]).any(axis=1)], axis=0)
-
-
-def is_clear(gain: Array, standard_errors: float) -> bool:
-    return bool(gain.mean() > standard_errors * gain.std() / np.sqrt(len(gain)))
-
-
-def slips(readings: Array, known: pd.DataFrame, test: Any, noise: float) -> Iterator[tuple[str, Array, float]]:
-    """The usual slips that no title rules out: each cause, the readings with it undone, and their stretch."""
-    for unit, size in other_angles(test, readings[:, 1]).items():
-        yield f"the directions are in {unit}", readings * [1, size], size
-    if "elevation" not in stated(test):
-        yield "the elevations are in feet", readings * [FOOT, 1], FOOT
-        yield "the elevations are in kilometres", readings * [1000, 1], 1000
-    if "elevation" not in stated(known):
-        yield "the training elevations are in feet", readings / [FOOT, 1], 1 / FOOT
-    yield "the directions of one file count from east", [0, 90] + readings * [1, -1], 1
-    yield "the directions of one file run counterclockwise", readings * [1, -1], 1
-    yield "elevation and direction are swapped", readings[:, ::-1], 1
-    if abs(shift := np.median(readings[:, 0]) - known["elevation"].median()) > 10 * noise:  # altimeters differ by less
-        yield (
-            f"the elevations are about {abs(shift):.0f} too {'high' if shift > 0 else 'low'}",
-            readings - [shift, 0],
-            1,
-        )
-
-
-def check_fit(trails: TrailMap, known: pd.DataFrame, test: Any) -> None:
-    """Refuse readings that are mostly off the map, or that fit it far better once a slip is undone."""
-    readings = sample_of(readings_of(test))
-    if len(readings) < FEWEST_TO_JUDGE:
-        return
-    heights, noise = known["elevation"].to_numpy(), altimeter_noise(trails.sites)
-    off = off_the_map(heights, readings[:, 0], noise).mean() > 0.5
-    density, agreement = judged(trails.sites, readings)
-    gains = {}
-    for cause, mended, stretch in slips(readings, known, test, noise) if off or agreement.mean() < SOUND else []:
-        new_density, new_agreement = judged(trails.sites, mended, stretch)
-        # The readings of one valley or heading err together, so by chance they may fit some other one.
-        varied = mended[:, 0].std() > heights.std() / 3 and abs(np.exp(1j * DEGREE * mended[:, 1]).mean()) < 0.5
-        gain = new_density - density
-        needed = 0 if gain.sum() > max(OVERWHELMING, 2 * len(gain)) else CLEAR
-        if off or (varied and is_clear(gain, CLEAR_DENSITY) and is_clear(new_agreement - agreement - SLIGHT, needed)):
-            gains[cause] = gain.mean()
-    if gains:
-        cause = max(gains, key=gains.__getitem__)
-        raise InputError(f"the readings do not fit the training rows: probably {cause}; give both alike")
-
-
-def with_recordings(table: pd.DataFrame) -> pd.DataFrame:
-    """A `track` on every row, where a blank continues the one above; or none, if most name a single row."""
-    if "track" not in table:
-        return table
-    names = table["track"].astype("string").ffill().fillna("")
-    return table.assign(track=names) if names.nunique() <= len(table) / 2 else table.drop(columns="track")
-
-
-def training_points(table: pd.DataFrame) -> pd.DataFrame:
-    """The complete rows with a fix, each once, and a `track` number if there are recordings to learn from."""
-    rows = pd.DataFrame(np.c_[numbers_of(table, POSITION), readings_of(table)], columns=POSITION + READING).dropna()
-    if rows.empty:
-        raise InputError("no row has all of x, y, elevation and direction; add at least one")
-    rows = rows[~without_fix(*unpack(rows)[:2])]
-    rows.attrs["units"] = stated(table)
-    check_metres(rows)
-    check_degrees(rows)
-    rows = rows.assign(direction=rows["direction"] % 360).drop_duplicates()
-    if "track" in (table := with_recordings(table)):
-        numbers, names = pd.factorize(table["track"].iloc[rows.index], sort=True)
-        if len(names) >= FEWEST_RECORDINGS:
-            rows["track"] = numbers
-    return rows
-
-
 # ---- The solver ----------------------------------------------------------------------------------
 
 METHODS = ("classic", "learned")
@@ -1412,6 +1210,208 @@ def cross_validate(
 
 
 # ==== The method ends here. The rest is input and output. =========================================
+
+# ---- Checks: tables that would give a wrong answer -----------------------------------------------
+
+MAX_VALUE = 1e9  # no map is this wide, and its square is still safe
+FEWEST_TO_JUDGE = 20  # rows before a table is judged as a whole
+FAR_OFF = 5  # times as far out as 99 % of the positions: no part of this map
+FOOT = 0.3048
+FIT_READINGS = 400  # this many readings and FIT_SITES, drawn at random, are enough to judge a file
+FIT_SITES = 2000
+STRANGERS = 0.1  # share of readings that the map need not explain
+SOUND = 0.1  # mean agreement above which no slip need be looked for: a slip leaves none
+SLIGHT = 0.01  # a gain in agreement that means nothing, however steady
+CLEAR = 3  # standard errors of a gain in agreement that chance does not give
+CLEAR_DENSITY = 5  # the same for a gain in density, which choosing a part of a file can mimic
+OVERWHELMING = 300  # a total gain in log density, of 2 or more a reading, beside which any in agreement will do
+
+
+class InputError(ValueError):
+    """A fault that the user can mend; the message says how."""
+
+
+def numbers_of(table: Any, columns: list[str]) -> Array:
+    """(rows, columns) numbers: by name from a DataFrame, or in that order from an array."""
+    if isinstance(table, pd.DataFrame) and not isinstance(table.columns, pd.RangeIndex):
+        if missing := [name for name in columns if name not in table.columns]:
+            raise InputError(f"expected columns {', '.join(columns)}; add {', '.join(missing)}")
+        table = table[columns]
+    try:
+        cells = pd.DataFrame(table)
+        plain = all(kind.kind in "if" for kind in set(cells.dtypes))  # converting column by column is slow
+        values = (cells if plain else cells.astype("Float64")).to_numpy(float, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{', '.join(columns)} must hold numbers ({error}); convert or blank the rest") from None
+    if values.shape[1] != len(columns):
+        raise InputError(f"expected {len(columns)} columns ({', '.join(columns)}), found {values.shape[1]}")
+    if (abs(values) > MAX_VALUE).any():
+        raise InputError(f"{', '.join(columns)} must be within {MAX_VALUE:.0e}; blank the wild values")
+    return values
+
+
+def without_fix(position: Array, elevation: Array) -> Array:
+    """Rows whose position is a receiver's stand-in for none. Two of three signs give it away."""
+    place, places = pd.factorize(position)
+    if len(places) < FEWEST_TO_JUDGE:
+        return np.zeros(len(position), bool)
+    like_a_code = (position.real == position.imag) & (position.real <= 0)  # 0, 0 or -9999, -9999
+    far = off_centre(position) > FAR_OFF
+    many_heights = pd.Series(elevation).groupby(place).transform("std").to_numpy() > elevation.std() / 3
+    return np.sum([like_a_code, far, many_heights], axis=0) >= 2
+
+
+def stated(table: Any) -> dict[str, float]:
+    """The units that the titles of a table's file stated, by column. Those are believed."""
+    return getattr(table, "attrs", {}).get("units", {})
+
+
+def check_metres(rows: pd.DataFrame, indoors: bool = False) -> None:
+    """Longitude and latitude are small numbers, and differ by next to nothing between neighbours."""
+    position = positions_of(rows)
+    places = np.unique(position[(position != 0) & (off_centre(position) < FAR_OFF)])
+    if "x" in stated(rows) or len(places) < 2 or (np.sort(abs(coordinates(places)).max(axis=0)) > [90, 360]).any():
+        return
+    extent = np.ptp(coordinates(places), axis=0).max()
+    spacing = np.median(abs(places[nearest(places, 1)[:, 0]] - places))
+    if extent < 1 or (not indoors and spacing < 0.02 and extent < abs(places).min()):  # 0.02 degrees are about 2 km
+        raise InputError("x and y look like longitude and latitude; project them to metres, or head them 'x (m)'")
+
+
+def readings_of(table: Any) -> Array:
+    """(rows, 2) elevations and directions. One or two values turns away from any bearing, like -9999, mean none."""
+    elevation, direction = numbers_of(table, READING).T
+    far = abs(direction - 180) > 720
+    return np.c_[elevation, np.where(far & (len(np.unique(direction[far])) <= 2), np.nan, direction)]
+
+
+def other_angles(table: Any, direction: Array) -> dict[str, float]:
+    """The units besides degrees that the directions could be in, with their sizes."""
+    units = {"radians": 1 / DEGREE} if np.mean(direction % 1 > 0) > 0.5 else {}
+    units |= {"gon": 360 / 400, "mils": 360 / 6400} if direction.max() > 360 else {}
+    return {} if "direction" in stated(table) else units
+
+
+def check_degrees(rows: pd.DataFrame) -> None:
+    """Refuse a compass that follows the trails far better in another unit."""
+    position, _, compass = unpack(rows.drop_duplicates(POSITION))
+    if len(position) >= FEWEST_TO_JUDGE and (units := other_angles(rows, rows["direction"].to_numpy())):
+        chord = position[nearest(position, 3)[:, -1]] - position
+        fits = {name: compass_convention(size * compass, chord)[1] for name, size in units.items()}
+        unit = max(fits, key=fits.__getitem__)
+        if fits[unit] > compass_convention(compass, chord)[1] + CHANCE_FIT / np.sqrt(len(position)):
+            raise InputError(f"direction follows the trails only if read as {unit}; convert it to degrees")
+
+
+def altimeter_noise(sites: Sites) -> float:
+    """A generous figure for the whole map."""
+    return float(np.quantile(sites.spread, 0.75))
+
+
+def off_the_map(known: Array, elevation: Array, noise: float) -> Array:
+    """Elevations that miss the range of the `known` by a quarter of it, and by far more than noise."""
+    margin = np.ptp(known) / 4 + 10 * noise
+    return (elevation < known.min() - margin) | (elevation > known.max() + margin)
+
+
+def judged(sites: Sites, readings: Array, stretch: float = 1) -> tuple[Array, Array]:
+    """For each reading, its log density on the map, and its agreement: log p(bearing | elevation) / p(bearing).
+
+    Choosing readings by height or by heading does not lower the agreement, but a slip does.
+    `stretch` is the factor by which they were rescaled, which a density must allow for.
+    """
+    sites = sites.take(np.random.default_rng(0).permutation(len(sites.mass))[:FIT_SITES])
+    relief = np.ptp(np.quantile(sites.elevation, [0.05, 0.95])) + 1
+    sites = sites._replace(spread=np.maximum(sites.spread, relief / 150))  # or the sample would leave holes
+    prior = sites.mass.mean(axis=1) * (1 + sites.stray)
+    joint, apart = np.zeros((2, len(readings)))
+    for rows in batches(len(readings), LEVEL_BLOCK):
+        by_elevation = np.exp(np.maximum(log_elevation_likelihood(sites, readings[rows, :1]), UNDERFLOW))
+        by_bearing = bearing_weight(sites, readings[rows, 1]) / prior.sum()
+        joint[rows] = np.einsum("rs,rs->r", by_elevation, by_bearing)
+        apart[rows] = (by_elevation @ prior / prior.sum() + TINY) * by_bearing.sum(axis=1)
+    anywhere = STRANGERS / (6 * relief)  # strangers spread over far more than the map's range
+    turns = max(1, np.ptp(readings[:, 1]) / 360)  # bearings past a turn are spread thinner, and are unusual too
+    density = (joint * max(stretch, 1) + anywhere) * min(stretch, 1) / turns**2  # strangers gain by no stretch
+    return np.log(density), np.log(STRANGERS + (1 - STRANGERS) * joint / apart)
+
+
+def sample_of(readings: Array) -> Array:
+    """Some complete readings, each once: a rest is no more evidence than a single call."""
+    drawn = np.random.default_rng(0).choice(len(readings), min(len(readings), FIT_READINGS), replace=False)
+    return np.unique(readings[drawn][~np.isnan(readings[drawn]).any(axis=1)], axis=0)
+
+
+def is_clear(gain: Array, standard_errors: float) -> bool:
+    return bool(gain.mean() > standard_errors * gain.std() / np.sqrt(len(gain)))
+
+
+def slips(readings: Array, known: pd.DataFrame, test: Any, noise: float) -> Iterator[tuple[str, Array, float]]:
+    """The usual slips that no title rules out: each cause, the readings with it undone, and their stretch."""
+    for unit, size in other_angles(test, readings[:, 1]).items():
+        yield f"the directions are in {unit}", readings * [1, size], size
+    if "elevation" not in stated(test):
+        yield "the elevations are in feet", readings * [FOOT, 1], FOOT
+        yield "the elevations are in kilometres", readings * [1000, 1], 1000
+    if "elevation" not in stated(known):
+        yield "the training elevations are in feet", readings / [FOOT, 1], 1 / FOOT
+    yield "the directions of one file count from east", [0, 90] + readings * [1, -1], 1
+    yield "the directions of one file run counterclockwise", readings * [1, -1], 1
+    yield "elevation and direction are swapped", readings[:, ::-1], 1
+    if abs(shift := np.median(readings[:, 0]) - known["elevation"].median()) > 10 * noise:  # altimeters differ by less
+        yield (
+            f"the elevations are about {abs(shift):.0f} too {'high' if shift > 0 else 'low'}",
+            readings - [shift, 0],
+            1,
+        )
+
+
+def check_fit(trails: TrailMap, known: pd.DataFrame, test: Any) -> None:
+    """Refuse readings that are mostly off the map, or that fit it far better once a slip is undone."""
+    readings = sample_of(readings_of(test))
+    if len(readings) < FEWEST_TO_JUDGE:
+        return
+    heights, noise = known["elevation"].to_numpy(), altimeter_noise(trails.sites)
+    off = off_the_map(heights, readings[:, 0], noise).mean() > 0.5
+    density, agreement = judged(trails.sites, readings)
+    gains = {}
+    for cause, mended, stretch in slips(readings, known, test, noise) if off or agreement.mean() < SOUND else []:
+        new_density, new_agreement = judged(trails.sites, mended, stretch)
+        # The readings of one valley or heading err together, so by chance they may fit some other one.
+        varied = mended[:, 0].std() > heights.std() / 3 and abs(np.exp(1j * DEGREE * mended[:, 1]).mean()) < 0.5
+        gain = new_density - density
+        needed = 0 if gain.sum() > max(OVERWHELMING, 2 * len(gain)) else CLEAR
+        if off or (varied and is_clear(gain, CLEAR_DENSITY) and is_clear(new_agreement - agreement - SLIGHT, needed)):
+            gains[cause] = gain.mean()
+    if gains:
+        cause = max(gains, key=gains.__getitem__)
+        raise InputError(f"the readings do not fit the training rows: probably {cause}; give both alike")
+
+
+def with_recordings(table: pd.DataFrame) -> pd.DataFrame:
+    """A `track` on every row, where a blank continues the one above; or none, if most name a single row."""
+    if "track" not in table:
+        return table
+    names = table["track"].astype("string").ffill().fillna("")
+    return table.assign(track=names) if names.nunique() <= len(table) / 2 else table.drop(columns="track")
+
+
+def training_points(table: pd.DataFrame) -> pd.DataFrame:
+    """The complete rows with a fix, each once, and a `track` number if there are recordings to learn from."""
+    rows = pd.DataFrame(np.c_[numbers_of(table, POSITION), readings_of(table)], columns=POSITION + READING).dropna()
+    if rows.empty:
+        raise InputError("no row has all of x, y, elevation and direction; add at least one")
+    rows = rows[~without_fix(*unpack(rows)[:2])]
+    rows.attrs["units"] = stated(table)
+    check_metres(rows)
+    check_degrees(rows)
+    rows = rows.assign(direction=rows["direction"] % 360).drop_duplicates()
+    if "track" in (table := with_recordings(table)):
+        numbers, names = pd.factorize(table["track"].iloc[rows.index], sort=True)
+        if len(names) >= FEWEST_RECORDINGS:
+            rows["track"] = numbers
+    return rows
+
 
 # ---- Reading tables ------------------------------------------------------------------------------
 
