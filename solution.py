@@ -31,11 +31,12 @@ import signal
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent import futures
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
-from itertools import chain, islice, product, zip_longest
+from itertools import chain, compress, islice, product, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TextIO
 
@@ -44,6 +45,7 @@ try:
     import pandas as pd
     from scipy.spatial import KDTree
     from scipy.special import i0e, stdtrit
+    from threadpoolctl import threadpool_limits
 except KeyboardInterrupt:  # these imports are most of a short run
     sys.exit(130)
 
@@ -132,7 +134,8 @@ class TrailMap(NamedTuple):
     learned: dict[str, float]  # for people to read
     spacing: float = 0.0
     convention: tuple[int, float] = (1, 0.0)  # see compass_convention
-    drift: Array | None = None  # the chance of each of the DRIFTS, if there are recordings
+    drift: Array | None = None  # (DRIFTS, habits): the shares of step 5, if the readings may have drifted
+    plain: Sites | None = None  # the sites before `drifted` widened them
 
 
 def positions_of(table: pd.DataFrame) -> Array:
@@ -616,11 +619,6 @@ class Settings(NamedTuple):
     same_log: bool
 
 
-def spread_sample(count: int) -> Array:
-    """At most LEARNING_ROWS evenly spaced indices."""
-    return np.arange(0, count, math.ceil(count / LEARNING_ROWS))
-
-
 def leave_out(points: Points, following: Array, point: Array) -> tuple[Array, LinkContext]:
     """Those points that have a trail on both sides, and that trail as it would be without them."""
     back = following[heading_of(point, against=True)]
@@ -654,8 +652,8 @@ def learn_noise(estimate: Callable[..., Estimate], miss: Callable[[Array], Array
     Likelihood is by Student's t, whose heavy tails give wild readings little say.
     """
     freedom = 2
-    variance_per_scale = 1.85  # of Gaussian noise, over the squared scale that this t fits to it
-    overshoot = 1.5  # the fixed-point steps below fall short, so each is stretched
+    variance_per_scale = 1.85  # for standard normal z, the `excess` mean(3 z^2 / (2 s + z^2)) is 1 at s = 1 / 1.85
+    overshoot = (freedom + 1) / freedom  # 1 over the steepest that log excess can fall with log scale
 
     @cache
     def left_out(*shape: float) -> tuple[Estimate, Array]:
@@ -709,7 +707,8 @@ def learn_settings(points: Points, following: Array, sample: LinkContext, belief
     """`sample` is some of the links, each believed in by `belief`."""
     altimeter = Noise(variance=points.climb**2, trust=4, shape=[50])  # first guesses
     compass = Noise(variance=(10 * DEGREE) ** 2, trust=4, shape=[3, 1, 1])
-    point, held = leave_out(points, following, spread_sample(len(points.position)))
+    every = math.ceil(len(points.position) / LEARNING_ROWS)
+    point, held = leave_out(points, following, np.arange(0, len(points.position), every))
     if len(point) < FEWEST_TO_LEARN:
         return Settings(altimeter, compass, stray=0.02, traffic=USUAL_TRAFFIC, same_log=same_log)
 
@@ -785,20 +784,23 @@ def trail_map(points: Points, same_log: bool, progress: Progress = iter) -> Trai
     return TrailMap(sites, links[walked], learned, points.spacing, points.convention)
 
 
-# Step 5, if the rows name their recordings: allow for a hiker who made none of them.
-#
-# A new hike has its own altimeter, direction and route, and leaving out single points shows none of
-# that. So we look where recordings pass one another, and learn how much they differ there:
+# Step 5: allow for a hiker whose instruments and habits are not those of the training rows.
 #
 #         Monday     o--o--o--o--o-->       120 m
-#         Friday    <--o--o--o--o--o        131 m: the same trail, another drift, the other way
+#         Friday    <--o--o--o--o--o        131 m: the same trail, another day's altimeter, the other way
+#
+# So the map has twelve versions: six DRIFTS, each for a hiker who keeps to the usual direction of travel
+# and for one who goes against it. The readings' own likelihood shows their shares, with no positions needed.
 
 FEWEST_RECORDINGS = 3
 DRIFTS = np.array([0, 3, 6, 12, 24, 48])  # how far another altimeter may be off, in typical spreads
-USUAL_DRIFT = 15.0  # metres that a day's weather moves an altimeter by; a prior, which recordings overrule
-IMAGINED_RECORDINGS = 3  # with no drift, and fewer with more; they keep a few real ones from ruling any out
+SAME_LOG_SHARES = np.outer([0.98, *[0.004] * 5], [0.99, 0.01])  # (DRIFTS, habits), unless the rows name recordings
+USUAL_DRIFT = 15.0  # metres that a day's weather moves a new recording's altimeter by
+HABITS = [0.9, 0.1]  # shares of new recordings that keep to the usual direction, and that go against it
+IMAGINED_READINGS = 3  # what those priors are worth
+DECISIVE = 15  # gain in log likelihood for which the readings overrule them; sound files reach about half
+DRIFT_SITES = 12_000  # over the drift: enough sites for a map that it blurs
 PASSING_RADIUS = 3.0  # spacings within which two recordings count as passing the same place
-LEAST_MATCH = 0.2  # of position and bearing, where 1 is one site as good as any, for two recordings to have met
 ONE_OFF = 0.7  # of the recordings that pass a place, this many were a whim that nobody will repeat
 
 
@@ -811,80 +813,76 @@ def popularity(points: Points, recording: Array) -> Array:
     return 1 - ONE_OFF / different
 
 
-def seen_by_others(sites: Sites, makers: Array, points: Points, recording: Array) -> tuple[Array, Array]:
-    """Points that another recording passed, and their likelihoods by its sites: (points, DRIFTS, 2 habits).
-
-    `makers` (sites, 2) are the recordings that each site was made from. A hiker's habit is either
-    to keep to the usual direction of travel or to ignore it.
-    """
-    point = spread_sample(len(recording))
-    ranks = np.arange(min(CANDIDATES, len(makers))) + 1
-    away, index = position_tree(sites.position).query(coordinates(points.position[point]), ranks)
-    near = sites.take(index)
-    by_others = (makers[index] != recording[point, None, None]).all(axis=2)
-    sign, zero = points.convention
-    cosine = np.cos(points.compass[point, None] - zero - sign * near.bearing)
-    match = by_others * np.exp(-0.5 * (away / points.spacing) ** 2) * compass_likelihood(cosine, near.concentration)
-
-    spreads = np.hypot(near.spread, DRIFTS[:, None, None] * np.median(sites.spread))
-    log = log_elevation_likelihood(near._replace(spread=spreads), points.elevation[point, None])
-    by_drift = np.exp(np.maximum(log, UNDERFLOW)) * match
-    by_habit = np.array([np.where(cosine > 0, near.mass[..., 0], near.mass[..., 1]), near.mass.mean(axis=2)])
-    met = match.sum(axis=1) > LEAST_MATCH
-    return point[met], np.einsum("dps,hps->pdh", by_drift, by_habit)[met]  # summed over the sites, s
-
-
-def learn_differences(sites: Sites, makers: Array, points: Points, recording: Array) -> tuple[Array, float]:
-    """The chance of each of the DRIFTS, and the chance that a hiker ignores the usual direction of travel."""
-    point, likelihood = seen_by_others(sites, makers, points, recording)
-    # The rows of a recording err together. So the votes add up to one a recording, and a long one gets
-    # only as much more as the root of its length.
-    _, owner, rows = np.unique(recording[point], return_inverse=True, return_counts=True)
-    vote = rows[owner] ** -0.5 * len(rows) / (np.sqrt(rows).sum() or 1)
-    imagined_drift = IMAGINED_RECORDINGS / (1 + (DRIFTS * np.median(sites.spread) / USUAL_DRIFT) ** 2)
-    imagined_habit = np.full(2, 0.5)
-    drift, habit = imagined_drift, imagined_habit
-    for _ in range(20):  # expectation-maximisation: split each vote by Bayes' rule, then count the votes
-        joint = likelihood * drift[:, None] * habit
-        counts = np.tensordot(vote, joint / joint.sum(axis=(1, 2), keepdims=True), axes=1)
-        drift = counts.sum(axis=1) + imagined_drift
-        habit = counts.sum(axis=0) + imagined_habit
-    return drift / drift.sum(), float(habit[1] / habit.sum())
-
-
-def for_new_recording(trails: TrailMap, points: Points, recording: Array) -> TrailMap:
-    """The map with the traffic that a new recording can expect, and with the chances of its drift."""
-    sites = trails.sites
-    two_nearest = position_tree(points.position).query(coordinates(sites.position), [1, min(2, len(recording))])[1]
-    some = np.arange(0, len(two_nearest), 3)  # two sites a link are enough to compare recordings
-    drift, heedless = learn_differences(sites.take(some), recording[two_nearest[some]], points, recording)
-    mass = (1 - heedless) * sites.mass + heedless * sites.mass.mean(axis=1, keepdims=True)
-    mass *= popularity(points, recording)[two_nearest[:, :1]]
-    return trails._replace(sites=sites._replace(mass=mass), drift=drift)
-
-
-def drifted(trails: TrailMap) -> TrailMap:
-    """The map with wider copies of its sites for any DRIFTS. A blurred map can be sparse, so the drifts take turns."""
-    if trails.drift is None:
-        return trails
-    sites = trails.sites
-    site = np.arange(len(sites.spread))
-    turns = len(DRIFTS) - 1
-    which = np.r_[np.zeros_like(site), 1 + site % turns]  # an index into DRIFTS
-    weight = trails.drift[which] * np.where(which, turns, 1)
-    copies = sites.take(np.r_[site, site])
-    spread = np.hypot(copies.spread, DRIFTS[which] * np.median(sites.spread))
-    return trails._replace(sites=copies._replace(spread=spread, mass=copies.mass * weight[:, None]))
-
-
 def learned_map(rows: pd.DataFrame, same_log: bool, progress: Progress = iter) -> TrailMap:
-    """All the steps. Readings from a new recording are never rows of the training log, whatever `same_log` says."""
+    """Before any drift. Readings from a new recording are never rows of the training log, whatever `same_log` says."""
     rows = without_near_duplicates(rows)
     points = points_of(rows)
     if "track" not in rows:
         return trail_map(points, same_log, progress)
     trails = trail_map(points, same_log=False, progress=progress)
-    return for_new_recording(trails, points, rows["track"].to_numpy())
+    point = position_tree(points.position).query(coordinates(trails.sites.position))[1]
+    mass = trails.sites.mass * popularity(points, rows["track"].to_numpy())[point, None]
+    drift = 1 / (1 + (DRIFTS * np.median(trails.sites.spread) / USUAL_DRIFT) ** 2)
+    return trails._replace(sites=trails.sites._replace(mass=mass), drift=np.outer(drift / drift.sum(), HABITS))
+
+
+def drifted(trails: TrailMap) -> TrailMap:
+    """The map with wider copies of its sites for any `drift`."""
+    sites = trails.plain or trails.sites
+    if trails.drift is None:
+        return trails._replace(plain=sites)
+    site = np.arange(len(sites.spread))
+    turns = len(DRIFTS) - 1  # a blurred map can be sparse, so the drifts take turns
+    which = np.r_[np.zeros_like(site), 1 + site % turns]
+    usual, reverse = np.hsplit(trails.drift[which] * np.where(which, turns, 1)[:, None], 2)
+    copies = sites.take(np.r_[site, site])
+    spread = np.hypot(copies.spread, DRIFTS[which] * np.median(sites.spread))
+    mass = usual * copies.mass + reverse * copies.mass[:, ::-1]
+    return trails._replace(sites=copies._replace(spread=spread, mass=mass), plain=sites)
+
+
+def version_densities(sites: Sites, readings: Array) -> Array:
+    """(readings, DRIFTS, 3): for both habits, and then of the elevation alone. Readings sort by elevation."""
+    density = np.zeros((len(readings), len(DRIFTS), 3))
+    sites = sites.take(np.argsort(sites.elevation, kind="stable"))
+    for index, drift in enumerate(DRIFTS):
+        some = sites.take(np.arange(0, len(sites.mass), 1 + drift * len(sites.mass) // DRIFT_SITES))
+        spread = np.hypot(some.spread, drift * np.median(sites.spread))
+        some = some._replace(spread=spread, mass=some.mass / some.mass.sum())
+        for rows in batches(len(readings), 32):
+            near = in_reach(some, readings[rows, 0], margin=8)
+            by_elevation = np.exp(np.maximum(log_elevation_likelihood(near, readings[rows, :1]), UNDERFLOW))
+            for way, bearing in enumerate([readings[rows, 1], readings[rows, 1] + 180, np.array([np.nan])]):
+                density[rows, index, way] = (by_elevation * bearing_weight(near, bearing)).sum(axis=1)
+    return density + TINY
+
+
+def shown_shares(densities: Array, prior: Array) -> tuple[Array, bool]:
+    """The shares under which the readings are likeliest, and whether they overrule the prior."""
+    (density, of_height), shares = np.split(densities, [2], axis=2), prior
+    for _ in range(50):  # expectation-maximisation: split each reading by Bayes' rule, then count the parts
+        joint = density * shares
+        counts = (joint / joint.sum(axis=(1, 2), keepdims=True)).sum(axis=0) + IMAGINED_READINGS * prior
+        shares = counts / counts.sum()
+    gain, by_height = (np.log((p * shares).sum((1, 2)) / (p * prior).sum((1, 2))).sum() for p in (density, of_height))
+    return shares, gain > max(DECISIVE, by_height)  # readings that were chosen by height gain only by their heights
+
+
+def trusted(trails: TrailMap, known: pd.DataFrame, readings: Array) -> TrailMap:
+    """The map of the `known` rows in the shares that the readings show, if they are decisive; or else the same map."""
+    if trails.plain is None or len(few := sample_of(readings)) < FEWEST_TO_JUDGE:
+        return trails
+    many = sample_of(readings, LEARNING_ROWS)
+    densities = version_densities(trails.plain, few if trails.drift is None else many)
+    shares, overruled = shown_shares(densities, SAME_LOG_SHARES if trails.drift is None else trails.drift)
+    if not overruled:
+        return trails
+    if trails.drift is None:  # the readings are no rows of the training log, so they need not lie in its gaps
+        trails = learned_map(known, same_log=False)
+        shares, _ = shown_shares(version_densities(trails.sites, many), SAME_LOG_SHARES)
+    elif not shown_shares(densities, SAME_LOG_SHARES)[1]:  # they are like its own rows, whatever `track` names
+        return learned_map(known.drop(columns="track"), same_log=True)
+    return drifted(trails._replace(drift=shares))
 
 
 # ---- Fast sums and search circles ----------------------------------------------------------------
@@ -941,8 +939,8 @@ def posterior_mean(sites: Sites, readings: Array, progress: Progress = iter) -> 
     return landing
 
 
-def search_radii(sites: Sites, readings: Array, landing: Array, shares: Array, progress: Progress = iter) -> Array:
-    """(readings, shares): the radius around each landing point that holds each share of the posterior.
+def search_radii(sites: Sites, readings: Array, landing: Array, progress: Progress = iter) -> Array:
+    """The radius around each landing point that holds COVERAGE of the posterior.
 
     Counting the sites into ever wider rings is cheaper than sorting them by distance.
     """
@@ -950,7 +948,7 @@ def search_radii(sites: Sites, readings: Array, landing: Array, shares: Array, p
     sites = sites.take(np.argsort(sites.elevation, kind="stable"))
     level, bearing = (np.unique(part, return_inverse=True)[1] for part in readings.T)
     _, distinct, reading = np.unique(level * len(readings) + bearing, return_index=True, return_inverse=True)
-    radii = np.zeros((len(distinct), len(shares)))
+    radii = np.zeros(len(distinct))
     for batch in progress(batches(len(distinct), 16)):
         rows = distinct[batch]
         near = in_reach(sites, np.unique(readings[rows, 0]), margin=8)  # the rest hardly move a circle
@@ -958,7 +956,7 @@ def search_radii(sites: Sites, readings: Array, landing: Array, shares: Array, p
         ring += RINGS * np.arange(len(rows))[:, None]  # each reading gets rings of its own
         held = np.bincount(ring.ravel(), posterior(near, readings[rows]).ravel(), RINGS * len(rows))
         inside = held.reshape(-1, RINGS).cumsum(axis=1)
-        radii[batch] = [np.expm1(RING_GROWTH * (1 + np.interp(shares, row, np.arange(RINGS)))) for row in inside]
+        radii[batch] = [np.expm1(RING_GROWTH * (1 + np.interp(COVERAGE, row, np.arange(RINGS)))) for row in inside]
     return radii[reading]
 
 
@@ -966,18 +964,12 @@ def search_radii(sites: Sites, readings: Array, landing: Array, shares: Array, p
 
 METHODS = ("classic", "learned")
 EXACT_READINGS = 5000  # more readings than this are rounded to a fine grid
-CIRCLE_FOLDS = 10  # so that a fold's map is nearly as good as the whole one
-CIRCLE_ROWS = 2000  # held-out rows that are enough to size the circles
-FEWEST_FOR_CIRCLES = 100
-CIRCLE_SHARES = 1 - np.geomspace(0.4, 0.001, 25)  # those tried
 
 
-def make_map(
-    rows: pd.DataFrame, method: str, sigma: float = 4, kappa: float = 4, progress: Progress = iter
-) -> TrailMap:
+def make_map(rows: pd.DataFrame, method: str, classic: Sequence[float] = (4, 4), progress: Progress = iter) -> TrailMap:
     """The map that single readings are located on, from rows that `training_points` has checked."""
     if method == "classic":
-        return classic_map(rows, sigma, kappa)
+        return classic_map(rows, *classic)
     return drifted(learned_map(rows, same_log=True, progress=progress))
 
 
@@ -985,7 +977,7 @@ def readings_for(trails: TrailMap, known: pd.DataFrame, test: Any) -> Array:
     """(rows, 2) readings as the posterior takes them, on a map made from the `known` rows."""
     elevation, bearing = readings_of(test).T
     if trails.learned:
-        wild = off_the_map(known["elevation"].to_numpy(), elevation, altimeter_noise(trails.sites))
+        wild = off_the_map(known["elevation"].to_numpy(), elevation, trails.sites.spread)
         elevation = np.where(wild, np.nan, elevation)
         if len(elevation) > EXACT_READINGS:
             # A grid far finer than the noise lets readings share their sums. Whole numbers lie on it.
@@ -996,38 +988,15 @@ def readings_for(trails: TrailMap, known: pd.DataFrame, test: Any) -> Array:
     return np.c_[elevation, bearing % 360]
 
 
-def calibrated_share(rows: pd.DataFrame, settings: tuple[str, float, float], progress: Progress = iter) -> float:
-    """The share of the posterior whose circle holds COVERAGE of hikers that the map has not seen."""
-    group = held_out_groups(rows)
-    if len(rows) < FEWEST_FOR_CIRCLES or group.max() + 1 < FEWEST_RECORDINGS:
-        return COVERAGE
-    needed = math.ceil(CIRCLE_FOLDS * CIRCLE_ROWS / len(rows))
-    found = []
-    for out in progress(folds(group, min(CIRCLE_FOLDS, group.max() + 1), seed=0)[:needed]):
-        known, held = rows[~out], rows[out]
-        trails = make_map(known, *settings)
-        if "track" in held:  # no circle finds a hiker on a trail that the map lacks
-            away = position_tree(positions_of(known)).query(held[POSITION])[0]
-            held = held[away <= PASSING_RADIUS * (trails.spacing or points_of(known).spacing)]
-        held = held[:: 1 + len(held) // CIRCLE_ROWS]
-        readings = readings_for(trails, known, held)
-        landing = posterior_mean(trails.sites, readings)
-        miss = abs(landing - positions_of(held))[:, None]
-        found.append(miss <= search_radii(trails.sites, readings, landing, CIRCLE_SHARES))
-    inside = np.concatenate(found)
-    if len(inside) < FEWEST_TO_JUDGE:
-        return COVERAGE
-    return float(np.interp(COVERAGE, inside.mean(axis=0), CIRCLE_SHARES))
-
-
-def joined(readings: Any, positions: Any) -> pd.DataFrame:
-    """A training table from scikit-learn's X and y."""
-    left, right = numbers_of(readings, READING), numbers_of(positions, POSITION)
-    if len(left) != len(right):
-        raise InputError(f"{len(left)} readings but {len(right)} positions; give one x, y for each")
-    table = pd.DataFrame(np.c_[left, right], columns=READING + POSITION)
-    named = isinstance(readings, pd.DataFrame) and "track" in readings
-    return table.assign(track=readings["track"].to_numpy()) if named else table
+def answers_on(
+    trails: TrailMap, known: pd.DataFrame, test: pd.DataFrame, radius: bool = False, progress: Progress = iter
+) -> tuple[pd.DataFrame, TrailMap]:
+    """x, y and any radius for the test rows, and the version of the map that they were found on."""
+    readings = readings_for(trails, known, test)
+    trails = trusted(trails, known, readings)
+    landing = posterior_mean(trails.sites, readings, progress)
+    answer = pd.DataFrame(coordinates(landing), test.index, POSITION)
+    return answer.assign(radius=search_radii(trails.sites, readings, landing, progress)) if radius else answer, trails
 
 
 class Estimator:
@@ -1035,6 +1004,63 @@ class Estimator:
 
     _estimator_type = "regressor"  # what scikit-learn asks before 1.6
     _parameters: tuple[str, ...]
+    learn: Callable[..., Any]  # from a table
+    locate: Callable[..., pd.DataFrame]  # x, y in metres for a table
+    takes_track = True  # cross_validate names the recordings to any estimator that says so
+    titles = READING  # of X in fit, and so of an array
+    answered: Sequence[Column] = ()  # the columns of y in fit
+
+    def places(self, y: Any) -> Table:
+        return table_of(titled(y, [column.title for column in self.answered] or POSITION), POSITION)
+
+    def fit(self, X: Any, y: Any = None) -> Any:
+        """Learn from readings X and their positions y, or from one table that has both."""
+        rows = titled(X, READING)
+        readings = rows.drop(columns=[column.title for column in self.places(rows[:0]).columns.values()])
+        self.titles, self.answered = list((readings if y is None else rows).columns), ()
+        self.n_features_in_ = len(self.titles)
+        vars(self).pop("feature_names_in_", None)
+        if rows is X:
+            self.feature_names_in_ = np.array(self.titles, object)
+        if y is not None:
+            self.answered = list(self.places(y).columns.values())
+            if len(y) != len(rows):
+                raise InputError(f"{len(rows)} readings but {len(y)} positions; give one x, y for each")
+            titles = [column.title for column in self.answered]
+            rows = pd.concat([readings, titled(y, titles)[titles].set_axis(rows.index)], axis=1)
+        return self.learn(rows)
+
+    def asked(self, X: Any) -> pd.DataFrame:
+        if not self.__sklearn_is_fitted__():
+            from sklearn.exceptions import NotFittedError
+
+            raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit before predict")
+        return titled(X, self.titles if np.shape(X)[1:] == (len(self.titles),) else READING)
+
+    def predict(self, X: Any, radius: bool = False) -> Any:
+        """The columns of y, in its units, or else x and y; and `radius` if asked for. An array for an array."""
+        answer = self.locate(self.asked(X), radius)
+        if columns := [column for column in self.answered if column.name in answer]:
+            columns += [one._replace(name="radius", title="radius") for one in columns if one.name == "x"] * radius
+            answer = pd.DataFrame({c.title: answer[c.name] / c.unit if c.unit else answer[c.name] for c in columns})
+        return answer if isinstance(X, pd.DataFrame) else answer.to_numpy()
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R^2 of the positions: 1 less our error over the mean position's."""
+        from sklearn.metrics import r2_score
+
+        truth, answer = self.places(y).rows, self.locate(self.asked(X))
+        return r2_score(truth[POSITION], answer[POSITION], sample_weight=sample_weight, multioutput="variance_weighted")
+
+    def get_metadata_routing(self) -> Any:
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        request = MetadataRequest(owner=type(self).__name__)
+        request.score.add_request(param="sample_weight", alias=True)
+        return request
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "map")
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return {name: getattr(self, name) for name in self._parameters}
@@ -1056,6 +1082,7 @@ class Locator(Estimator):
     """The solver: `Locator().fit(train).predict(test)`. `sigma` and `kappa` are the classic method's."""
 
     _parameters = ("method", "sigma", "kappa", "progress")
+    units: Mapping[str, float] = {}  # those that the training titles stated
 
     def __init__(self, method: str = "learned", sigma: float = 4, kappa: float = 4, progress: Progress = iter) -> None:
         self.method = method
@@ -1063,46 +1090,22 @@ class Locator(Estimator):
         self.kappa = kappa
         self.progress = progress
 
-    def fit(self, X: Any, y: Any = None) -> Locator:
-        """Learn from readings X and positions y, or from one table that has both, and perhaps `track`."""
+    def learn(self, train: pd.DataFrame | Table) -> Locator:
         if self.method not in METHODS:
             raise InputError(f"unknown method {self.method!r}; choose from {', '.join(METHODS)}")
         if not (0 < self.sigma < math.inf and 0 <= self.kappa < math.inf):
             raise InputError("sigma must be above 0, and kappa 0 or more")
-        self.points = training_points(X if y is None else joined(X, y))
-        self.n_features_in_ = np.shape(X)[1] - (len(POSITION) if y is None else 0)
-        self.fitted_with = (self.method, self.sigma, self.kappa)
-        self.map = make_map(self.points, *self.fitted_with, self.progress)
-        self.circle_share: float | None = None  # costs several fits, so found when first needed
+        train = table_of(train, POSITION + READING, "track")
+        self.points, self.units = training_points(train), train.units
+        self.map = make_map(self.points, self.method, (self.sigma, self.kappa), self.progress)
         return self
 
-    def predict(self, X: Any, radius: bool = False) -> Any:
-        """x and y, and `radius` if asked for: a DataFrame for a DataFrame of readings, else an array."""
-        if not self.__sklearn_is_fitted__():
-            from sklearn.exceptions import NotFittedError
-
-            raise NotFittedError("this Locator is not fitted yet; call fit before predict")
-        check_fit(self.map, self.points, X)
-        readings = readings_for(self.map, self.points, X)
-        landing = posterior_mean(self.map.sites, readings, self.progress)
-        answer = pd.DataFrame({"x": landing.imag, "y": landing.real})
-        if radius:
-            self.circle_share = self.circle_share or calibrated_share(self.points, self.fitted_with, self.progress)
-            shares = np.array([self.circle_share])
-            answer["radius"] = search_radii(self.map.sites, readings, landing, shares, self.progress)[:, 0]
-        return answer.set_axis(X.index) if isinstance(X, pd.DataFrame) else answer.to_numpy()
-
-    def score(self, X: Any, y: Any) -> float:
-        """R^2 of the positions: 1 less our error over the mean position's."""
-        truth = positions_of(joined(X, y))
-        error = np.mean(abs(numbers_of(self.predict(X), POSITION) @ [1j, 1] - truth) ** 2)
-        return float(1 - error / truth.var()) if truth.var() else float(error == 0)
+    def locate(self, test: pd.DataFrame, radius: bool = False) -> pd.DataFrame:
+        table = vetted(self.map, self.points, self.units, table_of(test, READING))
+        return answers_on(self.map, self.points, table.rows, radius, self.progress)[0]
 
     def __repr__(self) -> str:
         return f"Locator({self.method!r}, sigma={self.sigma}, kappa={self.kappa})"
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "map")
 
 
 # ---- Cross-validation ----------------------------------------------------------------------------
@@ -1111,6 +1114,7 @@ ZERO_SCORE_ERROR = 1.7e9  # m^2
 FULL_SCORE_ERROR = 1.0e9
 FOLDS = 5
 SHUFFLES = (0, 1)  # the write-up's seeds
+Answers = dict[str, pd.DataFrame]  # by method
 
 
 def search_area(answer: Array, truth: Array) -> Array:
@@ -1121,24 +1125,19 @@ def contest_score(error: float) -> float:
     return float(np.clip(100 * (ZERO_SCORE_ERROR - error) / (ZERO_SCORE_ERROR - FULL_SCORE_ERROR), 0, 100))
 
 
-def held_out_groups(rows: pd.DataFrame) -> Array:
-    """Numbers 0, 1, ... for the rows that would give each other away: a recording, or else twins."""
-    return pd.factorize(rows["track"].to_numpy() if "track" in rows else positions_of(rows))[0]
-
-
 def folds(group: Array, count: int = FOLDS, seed: int = 0) -> list[Array]:
     """Masks of held-out rows, with each group whole. These are scikit-learn's shuffled KFold of the groups."""
     shuffled = np.random.RandomState(seed).permutation(group.max() + 1)
     return [np.isin(group, held) for held in np.array_split(shuffled, count)]
 
 
-def by_group(errors: pd.DataFrame) -> pd.DataFrame:
+def by_group(errors: Any) -> Any:
     """A row for each index value. Their mean is that of all rows, and their spread allows for a group's shared luck."""
     excess = (errors - errors.mean()).groupby(level=0).sum()
     return errors.mean() + excess * len(excess) / len(errors)
 
 
-def rival_answers(rows: pd.DataFrame, out: Array) -> dict[str, Array]:
+def rival_answers(rows: pd.DataFrame, out: Array) -> Answers:
     """Landing points for the held-out rows, by the methods that the write-up compares itself with."""
     from sklearn.ensemble import RandomForestRegressor  # slow to import, so only where it is used
 
@@ -1151,62 +1150,64 @@ def rival_answers(rows: pd.DataFrame, out: Array) -> dict[str, Array]:
     position = positions_of(train)
     alike = position[KDTree(known).query(asked, np.arange(min(20, len(train))) + 1)[1]]
     forest = RandomForestRegressor(30, min_samples_leaf=10, max_samples=min(len(train), 20_000), random_state=0)
-    return {
+    landings = {
         "mean position": np.full(len(test), position.mean()),
         "kNN, k = 5": alike[:, :5].mean(axis=1),
         "kNN, k = 20": alike.mean(axis=1),
         "random forest": forest.fit(known, coordinates(position)).predict(asked) @ [1j, 1],
         "kernel on points": posterior_mean(plain_sites(*unpack(train), sigma=8, kappa=5), test[READING].to_numpy()),
     }
+    return {name: pd.DataFrame(coordinates(at), columns=POSITION) for name, at in landings.items()}
 
 
-def method_answers(method: str, train: pd.DataFrame, test: pd.DataFrame) -> Array:
-    trails = make_map(train, method)
-    return posterior_mean(trails.sites, readings_for(trails, train, test))
-
-
-def own_answers(estimator: Any, train: pd.DataFrame, test: pd.DataFrame) -> Array:
+def own_answers(estimator: Any, X: pd.DataFrame, y: pd.DataFrame, out: Array) -> pd.DataFrame:
     from sklearn.base import clone
 
-    # By name, so that the Locator of an edited copy of this file is told the recordings too.
-    given = READING + ["track"] if "track" in train and type(estimator).__name__ == "Locator" else READING
-    answer = clone(estimator, safe=False).fit(train[given], train[POSITION]).predict(test[READING])
-    values = numbers_of(answer, POSITION)
-    if len(values) != len(test) or np.isnan(values).any():
-        raise InputError(f"{estimator!r} must answer every reading with an x and a y")
-    return values @ [1j, 1]
+    values = numbers_of(clone(estimator, safe=False).fit(X[~out], y[~out]).predict(X[out]), list(y.columns))
+    if len(values) != out.sum() or not np.isfinite(values).all():
+        raise InputError(f"{estimator!r} must answer every row with {', '.join(y.columns)}")
+    return pd.DataFrame(values, columns=y.columns).round({"floor": 0})
+
+
+def held_out_answers(masks: list[Array], built_in: Iterable[Answers], own: Mapping[str, Any], y: Any) -> Answers:
+    """Mask after mask, by row number. `built_in` has each mask's answers, and `own` an (estimator, X) by name."""
+    found: dict[str, list[pd.DataFrame]] = {}
+    for out, answers in zip(masks, built_in, strict=True):
+        if taken := own.keys() & answers:
+            raise InputError(f"the name {min(taken)!r} is taken by a built-in method; choose another")
+        answers |= {name: own_answers(model, X, y, out) for name, (model, X) in own.items()}
+        for name, answer in answers.items():
+            found.setdefault(name, []).append(answer.set_axis(np.flatnonzero(out)))
+    return {name: pd.concat(parts) for name, parts in found.items()}
 
 
 def cross_validate(
-    train: pd.DataFrame,
+    train: pd.DataFrame | Table,
     estimators: Mapping[str, Any] | None = None,
     methods: Sequence[str] = METHODS,
     progress: Progress = iter,
     aside: Callable[..., Iterable[Any]] = map,
 ) -> pd.DataFrame:
-    """Held-out errors on the write-up's two shuffles: a column a method, a row a position or recording.
+    """Each held-out row's error, in the write-up's first shuffle and then in the second: a column a method.
 
+    The index numbers the rows that would give each other away: a recording, or else the twins at a position.
     `estimators` adds models, by name, that have `fit(readings, positions)` and `predict(readings)`.
     `aside` maps the write-up's rivals over the folds, perhaps in another process.
     """
-    estimators = estimators or {}
     rows = training_points(train)
-    group = held_out_groups(rows)
-    groups = group.max() + 1
-    if groups < FOLDS and "track" not in rows:
-        raise InputError(f"five folds need at least 5 different positions, found {groups}; add more")
-    masks = [out for seed in SHUFFLES for out in folds(group, min(FOLDS, groups), seed)]
+    truth = positions_of(rows)
+    group, names = pd.factorize(rows["track"].to_numpy() if "track" in rows else truth)
+    if len(names) < FOLDS and "track" not in rows:
+        raise InputError(f"five folds need at least 5 different positions, found {len(names)}; add more")
+    masks = [out for seed in SHUFFLES for out in folds(group, min(FOLDS, len(names)), seed)]
     rivals = aside(partial(rival_answers, rows), masks)
-    ours = [{name: method_answers(name, rows[~out], rows[out]) for name in methods} for out in progress(masks)]
-    errors = []
-    for out, by_rivals, by_us in zip(masks, rivals, ours, strict=True):
-        answers = by_rivals | by_us
-        if taken := estimators.keys() & answers:
-            raise InputError(f"the name {min(taken)!r} is taken by a built-in method; choose another")
-        answers |= {name: own_answers(model, rows[~out], rows[out]) for name, model in estimators.items()}
-        truth = positions_of(rows[out])
-        errors.append(pd.DataFrame({name: search_area(at, truth) for name, at in answers.items()}, group[out]))
-    return by_group(pd.concat(errors)).rename_axis("recording" if "track" in rows else "position")
+    splits = ((rows[~out], rows[out]) for out in progress(masks))
+    ours = [{name: answers_on(make_map(known, name), known, held)[0] for name in methods} for known, held in splits]
+    given = {False: rows[READING], True: rows.drop(columns=POSITION)}
+    own = {name: (model, given[getattr(model, "takes_track", False)]) for name, model in (estimators or {}).items()}
+    answers = held_out_answers(masks, (a | b for a, b in zip(rivals, ours, strict=True)), own, rows[POSITION])
+    index = pd.Index(group[answers["mean position"].index], name="recording" if "track" in rows else "position")
+    return pd.DataFrame({name: search_area(positions_of(at), truth[at.index]) for name, at in answers.items()}, index)
 
 
 # ==== The method ends here. The rest is input and output. =========================================
@@ -1223,31 +1224,28 @@ STRANGERS = 0.1  # share of readings that the map need not explain
 SOUND = 0.1  # mean agreement above which no slip need be looked for: a slip leaves none
 SLIGHT = 0.01  # a gain in agreement that means nothing, however steady
 CLEAR = 3  # standard errors of a gain in agreement that chance does not give
-CLEAR_DENSITY = 5  # the same for a gain in density, which choosing a part of a file can mimic
-OVERWHELMING = 300  # a total gain in log density, of 2 or more a reading, beside which any in agreement will do
+SLIP_GAIN = 50  # in total log density, which choosing a part of a file seldom mimics
 
 
 class InputError(ValueError):
     """A fault that the user can mend; the message says how."""
 
 
+def titled(data: Any, titles: list[str]) -> pd.DataFrame:
+    """A DataFrame with titles as it is, or else an array under those."""
+    if isinstance(data, pd.DataFrame) and not isinstance(data.columns, pd.RangeIndex):
+        return data
+    if np.shape(data)[1:] != (len(titles),):
+        raise InputError(f"expected {len(titles)} columns ({', '.join(titles):.60}), found the shape {np.shape(data)}")
+    return pd.DataFrame(data).set_axis(titles, axis=1)
+
+
 def numbers_of(table: Any, columns: list[str]) -> Array:
     """(rows, columns) numbers: by name from a DataFrame, or in that order from an array."""
-    if isinstance(table, pd.DataFrame) and not isinstance(table.columns, pd.RangeIndex):
-        if missing := [name for name in columns if name not in table.columns]:
-            raise InputError(f"expected columns {', '.join(columns)}; add {', '.join(missing)}")
-        table = table[columns]
-    try:
-        cells = pd.DataFrame(table)
-        plain = all(kind.kind in "if" for kind in set(cells.dtypes))  # converting column by column is slow
-        values = (cells if plain else cells.astype("Float64")).to_numpy(float, na_value=np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{', '.join(columns)} must hold numbers ({error}); convert or blank the rest") from None
-    if values.shape[1] != len(columns):
-        raise InputError(f"expected {len(columns)} columns ({', '.join(columns)}), found {values.shape[1]}")
-    if (abs(values) > MAX_VALUE).any():
-        raise InputError(f"{', '.join(columns)} must be within {MAX_VALUE:.0e}; blank the wild values")
-    return values
+    table = titled(table, columns)
+    if missing := [name for name in columns if name not in table.columns]:
+        raise InputError(f"expected columns {', '.join(columns)}; add {', '.join(missing)}")
+    return table[columns].to_numpy(float, na_value=np.nan)
 
 
 def without_fix(position: Array, elevation: Array) -> Array:
@@ -1261,16 +1259,11 @@ def without_fix(position: Array, elevation: Array) -> Array:
     return np.sum([like_a_code, far, many_heights], axis=0) >= 2
 
 
-def stated(table: Any) -> dict[str, float]:
-    """The units that the titles of a table's file stated, by column. Those are believed."""
-    return getattr(table, "attrs", {}).get("units", {})
-
-
 def check_metres(rows: pd.DataFrame, indoors: bool = False) -> None:
     """Longitude and latitude are small numbers, and differ by next to nothing between neighbours."""
     position = positions_of(rows)
     places = np.unique(position[(position != 0) & (off_centre(position) < FAR_OFF)])
-    if "x" in stated(rows) or len(places) < 2 or (np.sort(abs(coordinates(places)).max(axis=0)) > [90, 360]).any():
+    if len(places) < 2 or (np.sort(abs(coordinates(places)).max(axis=0)) > [90, 360]).any():
         return
     extent = np.ptp(coordinates(places), axis=0).max()
     spacing = np.median(abs(places[nearest(places, 1)[:, 0]] - places))
@@ -1279,23 +1272,24 @@ def check_metres(rows: pd.DataFrame, indoors: bool = False) -> None:
 
 
 def readings_of(table: Any) -> Array:
-    """(rows, 2) elevations and directions. One or two values turns away from any bearing, like -9999, mean none."""
+    """(rows, 2) elevations and directions. Codes for no bearing, like -9999 or a phone's -1, are blanks."""
     elevation, direction = numbers_of(table, READING).T
     far = abs(direction - 180) > 720
-    return np.c_[elevation, np.where(far & (len(np.unique(direction[far])) <= 2), np.nan, direction)]
+    is_code = far & (len(np.unique(direction[far])) <= 2)
+    is_code |= (direction == -1) & (direction >= 0).any() & (direction[(direction < 0) & ~far] == -1).all()
+    return np.c_[elevation, np.where(is_code, np.nan, direction)]
 
 
-def other_angles(table: Any, direction: Array) -> dict[str, float]:
+def other_angles(direction: Array) -> dict[str, float]:
     """The units besides degrees that the directions could be in, with their sizes."""
     units = {"radians": 1 / DEGREE} if np.mean(direction % 1 > 0) > 0.5 else {}
-    units |= {"gon": 360 / 400, "mils": 360 / 6400} if direction.max() > 360 else {}
-    return {} if "direction" in stated(table) else units
+    return units | ({"gon": 360 / 400, "mils": 360 / 6400} if direction.max() > 360 else {})
 
 
 def check_degrees(rows: pd.DataFrame) -> None:
     """Refuse a compass that follows the trails far better in another unit."""
     position, _, compass = unpack(rows.drop_duplicates(POSITION))
-    if len(position) >= FEWEST_TO_JUDGE and (units := other_angles(rows, rows["direction"].to_numpy())):
+    if len(position) >= FEWEST_TO_JUDGE and (units := other_angles(rows["direction"].to_numpy())):
         chord = position[nearest(position, 3)[:, -1]] - position
         fits = {name: compass_convention(size * compass, chord)[1] for name, size in units.items()}
         unit = max(fits, key=fits.__getitem__)
@@ -1303,14 +1297,9 @@ def check_degrees(rows: pd.DataFrame) -> None:
             raise InputError(f"direction follows the trails only if read as {unit}; convert it to degrees")
 
 
-def altimeter_noise(sites: Sites) -> float:
-    """A generous figure for the whole map."""
-    return float(np.quantile(sites.spread, 0.75))
-
-
-def off_the_map(known: Array, elevation: Array, noise: float) -> Array:
-    """Elevations that miss the range of the `known` by a quarter of it, and by far more than noise."""
-    margin = np.ptp(known) / 4 + 10 * noise
+def off_the_map(known: Array, elevation: Array, spread: Array | float) -> Array:
+    """Elevations that miss the range of the `known` by a quarter of it, and by far more than the sites' spread."""
+    margin = np.ptp(known) / 4 + 10 * np.quantile(spread, 0.75)
     return (elevation < known.min() - margin) | (elevation > known.max() + margin)
 
 
@@ -1330,62 +1319,74 @@ def judged(sites: Sites, readings: Array, stretch: float = 1) -> tuple[Array, Ar
         by_bearing = bearing_weight(sites, readings[rows, 1]) / prior.sum()
         joint[rows] = np.einsum("rs,rs->r", by_elevation, by_bearing)
         apart[rows] = (by_elevation @ prior / prior.sum() + TINY) * by_bearing.sum(axis=1)
-    anywhere = STRANGERS / (6 * relief)  # strangers spread over far more than the map's range
-    turns = max(1, np.ptp(readings[:, 1]) / 360)  # bearings past a turn are spread thinner, and are unusual too
-    density = (joint * max(stretch, 1) + anywhere) * min(stretch, 1) / turns**2  # strangers gain by no stretch
+    on_the_map = joint * stretch  # rescaled readings, as from feet, are denser or thinner by that factor
+    anywhere = STRANGERS / (6 * relief) * min(stretch, 1)  # over far more than the map's range; no gain from kilometres
+    turns = max(1, np.ptp(readings[:, 1]) / 360) if len(readings) else 1  # as of mils, or of swapped columns
+    density = (on_the_map + anywhere) / turns**2  # such bearings are spread thinner, and are unusual too
     return np.log(density), np.log(STRANGERS + (1 - STRANGERS) * joint / apart)
 
 
-def sample_of(readings: Array) -> Array:
+def sample_of(readings: Array, count: int = FIT_READINGS) -> Array:
     """Some complete readings, each once: a rest is no more evidence than a single call."""
-    drawn = np.random.default_rng(0).choice(len(readings), min(len(readings), FIT_READINGS), replace=False)
+    drawn = np.random.default_rng(0).choice(len(readings), min(len(readings), count), replace=False)
     return np.unique(readings[drawn][~np.isnan(readings[drawn]).any(axis=1)], axis=0)
 
 
-def is_clear(gain: Array, standard_errors: float) -> bool:
-    return bool(gain.mean() > standard_errors * gain.std() / np.sqrt(len(gain)))
-
-
-def slips(readings: Array, known: pd.DataFrame, test: Any, noise: float) -> Iterator[tuple[str, Array, float]]:
+def slips(readings: Array, heights: Array, noise: float, stated: set[str]) -> Iterator[tuple[str, Array, float]]:
     """The usual slips that no title rules out: each cause, the readings with it undone, and their stretch."""
-    for unit, size in other_angles(test, readings[:, 1]).items():
+    for unit, size in other_angles(readings[:, 1]).items() if "direction" not in stated else []:
         yield f"the directions are in {unit}", readings * [1, size], size
-    if "elevation" not in stated(test):
+    if "elevation" not in stated:
         yield "the elevations are in feet", readings * [FOOT, 1], FOOT
         yield "the elevations are in kilometres", readings * [1000, 1], 1000
-    if "elevation" not in stated(known):
+    if "training elevation" not in stated:
         yield "the training elevations are in feet", readings / [FOOT, 1], 1 / FOOT
     yield "the directions of one file count from east", [0, 90] + readings * [1, -1], 1
     yield "the directions of one file run counterclockwise", readings * [1, -1], 1
     yield "elevation and direction are swapped", readings[:, ::-1], 1
-    if abs(shift := np.median(readings[:, 0]) - known["elevation"].median()) > 10 * noise:  # altimeters differ by less
-        yield (
-            f"the elevations are about {abs(shift):.0f} too {'high' if shift > 0 else 'low'}",
-            readings - [shift, 0],
-            1,
-        )
+    if abs(shift := np.median(readings[:, 0]) - np.median(heights)) > 10 * noise:  # altimeters differ by less
+        way = "high" if shift > 0 else "low"
+        yield f"the elevations are about {abs(shift):.0f} too {way}", readings - [shift, 0], 1
 
 
-def check_fit(trails: TrailMap, known: pd.DataFrame, test: Any) -> None:
+def check_fit(trails: TrailMap, known: pd.DataFrame, test: pd.DataFrame, stated: set[str]) -> None:
     """Refuse readings that are mostly off the map, or that fit it far better once a slip is undone."""
     readings = sample_of(readings_of(test))
     if len(readings) < FEWEST_TO_JUDGE:
         return
-    heights, noise = known["elevation"].to_numpy(), altimeter_noise(trails.sites)
-    off = off_the_map(heights, readings[:, 0], noise).mean() > 0.5
+    heights, spread = known["elevation"].to_numpy(), trails.sites.spread
+    off = off_the_map(heights, readings[:, 0], spread).mean() > 0.5
     density, agreement = judged(trails.sites, readings)
     gains = {}
-    for cause, mended, stretch in slips(readings, known, test, noise) if off or agreement.mean() < SOUND else []:
+    for cause, mended, stretch in (
+        slips(readings, heights, spread.mean(), stated) if off or agreement.mean() < SOUND else []
+    ):
         new_density, new_agreement = judged(trails.sites, mended, stretch)
         # The readings of one valley or heading err together, so by chance they may fit some other one.
         varied = mended[:, 0].std() > heights.std() / 3 and abs(np.exp(1j * DEGREE * mended[:, 1]).mean()) < 0.5
-        gain = new_density - density
-        needed = 0 if gain.sum() > max(OVERWHELMING, 2 * len(gain)) else CLEAR
-        if off or (varied and is_clear(gain, CLEAR_DENSITY) and is_clear(new_agreement - agreement - SLIGHT, needed)):
-            gains[cause] = gain.mean()
+        gain = (new_density - density).sum()
+        if off or (varied and gain > SLIP_GAIN and (new_agreement - agreement).mean() > SLIGHT):
+            gains[cause] = gain
     if gains:
         cause = max(gains, key=gains.__getitem__)
         raise InputError(f"the readings do not fit the training rows: probably {cause}; give both alike")
+
+
+def vetted(trails: TrailMap, known: pd.DataFrame, units: Mapping[str, float], test: Table) -> Table:
+    """The readings in the map's unit, if they fit it. `units` are those that training stated, which are believed.
+
+    If one file states feet, say, and the other nothing, the map must show which unit the other is in.
+    """
+    in_train, in_test = units.get("elevation"), test.units.get("elevation")
+    if not (in_train and in_test) and (if_alike := in_train or 1 / (in_test or 1)) != 1 and len(test.rows):
+        some = sample_of(readings_of(test.rows))
+        gain = judged(trails.sites, some * [if_alike, 1])[1] - judged(trails.sites, some)[1]
+        if len(some) < FEWEST_TO_JUDGE or abs(gain.mean()) <= CLEAR * gain.std() / np.sqrt(len(gain)):
+            raise InputError("only one of the two files states the elevation's unit; state it in both headers")
+        if gain.mean() > 0:
+            test = test._replace(rows=test.rows.assign(elevation=test.rows["elevation"] * if_alike))
+    check_fit(trails, known, test.rows, {*test.units, *(f"training {name}" for name in units)})
+    return test
 
 
 def with_recordings(table: pd.DataFrame) -> pd.DataFrame:
@@ -1396,15 +1397,17 @@ def with_recordings(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(track=names) if names.nunique() <= len(table) / 2 else table.drop(columns="track")
 
 
-def training_points(table: pd.DataFrame) -> pd.DataFrame:
+def training_points(train: pd.DataFrame | Table) -> pd.DataFrame:
     """The complete rows with a fix, each once, and a `track` number if there are recordings to learn from."""
+    table = (train := table_of(train, POSITION + READING, "track")).rows
     rows = pd.DataFrame(np.c_[numbers_of(table, POSITION), readings_of(table)], columns=POSITION + READING).dropna()
     if rows.empty:
         raise InputError("no row has all of x, y, elevation and direction; add at least one")
     rows = rows[~without_fix(*unpack(rows)[:2])]
-    rows.attrs["units"] = stated(table)
-    check_metres(rows)
-    check_degrees(rows)
+    if "x" not in train.units:
+        check_metres(rows)
+    if "direction" not in train.units:
+        check_degrees(rows)
     rows = rows.assign(direction=rows["direction"] % 360).drop_duplicates()
     if "track" in (table := with_recordings(table)):
         numbers, names = pd.factorize(table["track"].iloc[rows.index], sort=True)
@@ -1421,15 +1424,9 @@ CHUNK = 4_000_000  # characters parsed at once, which bounds pandas's working me
 LENGTHS = {"m|met(er|re)s?|masl": 1, "km|kilomet(er|re)s?": 1000, "cm|centimet(er|re)s?": 0.01}
 LENGTHS |= {"mm|millimet(er|re)s?": 0.001, "ft|feet|foot": FOOT, "yd|yards?": 3 * FOOT, "mi|miles?": 5280 * FOOT}
 ANGLES = {"°|deg(ree)?s?": 1.0, "rad(ian)?s?": 1 / DEGREE, "gons?": 0.9}
-OTHER_UNITS = (  # refused: a mil is 1/6000, 1/6300 or 1/6400 of a turn, and a step is anyone's guess
-    "mils?|mrad|grads?|arc(min|sec)s?|turns?|nmi?|nautical|(da|[dhµ])m|(de[ck]a|deci|hecto)met(er|re)s?|inch(es)?|fot"
-    "|(furlong|fathom|chain|league|step|pace|stride|pixel|cell|tile|floor)s|px|[hk]?pa|m?bar|dbm|%"
-)
-ANY_UNIT = "|".join([*LENGTHS, *ANGLES, OTHER_UNITS])
-FACTOR = rf"({ANY_UNIT})?\s*[x×*/]?\s*(?![\d., ]*360)\d[\d., ]*([e^][-+]?\d+|[²³s])?\s*(of )?({ANY_UNIT})?"  # 0.1 km
-SCALE = re.compile(rf"\b(ten|hundred|thousand|million)(th)?s?\b|[(\[,;]\s*(in |units of )*{FACTOR}[)\],;]")
+PLAIN_UNIT = r"[\s_/,(\[]*(in[\s_])?(?:{})(?![a-z](?<!°.))(?!\s*[x×*/^]\s*\d)"  # not "mils", nor "m x 10"
 IN_BRACKETS = re.compile(r"[,;|](?=[^()\[\]]{0,40}[)\]])")  # separates no titles
-TITLE = re.compile(rf"(.*?)(\s*[(\[].*|[\s_/,]+(?:in[\s_])?(?:{ANY_UNIT})|)$", re.DOTALL)
+TITLE = re.compile(rf"(.*?)(\s*[(\[].*|[\s_/,]+(?:in[\s_])?(?:{'|'.join(LENGTHS | ANGLES)})|)$", re.DOTALL)
 
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none"}
 DECORATION = re.compile(r"^'|(?<=\d)\s*(m|deg|°|dbm)$|(?<=\d)[\s'’](?=\d{3}(?!\d))")  # '12, 34°, 1 234
@@ -1455,6 +1452,7 @@ class Column(NamedTuple):
     zero: float = 0  # the bearing that a direction counts from
     text: bool = False
     optional: bool = False  # it may turn out to hold no numbers
+    title: str = ""  # the user's own
 
 
 def split_title(title: str) -> tuple[str, str]:
@@ -1464,19 +1462,15 @@ def split_title(title: str) -> tuple[str, str]:
 
 
 def measured_column(name: str, title: str) -> Column:
-    """After its name a title may hold a unit and a note. A unit or a scale that we cannot apply is refused."""
-    rest = split_title(title)[1]
-    units, usual = (ANGLES, "degrees") if name == "direction" else (LENGTHS, "metres")
-    words = [word for word in re.findall(r"[^\W\d_]+|[°%]", rest) if re.fullmatch(ANY_UNIT, word)]
-    sizes = {next((size for spelling, size in units.items() if re.fullmatch(spelling, word)), 0) for word in words}
-    if 0 in sizes or len(sizes) > 1 or SCALE.search(rest):
-        raise InputError(f"column {title.strip()!r:.40}: unknown unit or scale; convert it to {usual}, and say so")
-    size = sizes.pop() if sizes else None
+    """A known unit that opens the rest of the title is converted. Anything else there is a note."""
+    rest, units = split_title(title)[1], ANGLES if name == "direction" else LENGTHS
+    size = next((size for spelling, size in units.items() if re.match(PLAIN_UNIT.format(spelling), rest)), None)
     if name != "direction":
-        return Column(name, size)
+        return Column(name, size, title=title)
     zeros = [90 * quarter for quarter, way in enumerate(["north", "east", "south", "west"]) if f"from {way}" in rest]
-    counter = re.search("counter|anti" if "clockwise" in rest else "ccw|from east", rest)  # as in mathematics
-    return Column(name, -(size or 1) if counter else size, sum(zeros))
+    sense = re.search(r"(counter|anti)?[- ]?clockwise|\b(c)?cw\b", rest)
+    counter = any(sense.groups()) if sense else "from east" in rest  # as in mathematics
+    return Column(name, -(size or 1) if counter else size, sum(zeros), title=title)
 
 
 def columns_of(titles: list[str], numbers: Sequence[str], text: str = "") -> list[Column]:
@@ -1484,7 +1478,7 @@ def columns_of(titles: list[str], numbers: Sequence[str], text: str = "") -> lis
     columns = [Column("")] * len(titles)
     for index, title in enumerate(titles):
         if (name := split_title(title)[0]) == text or name in numbers:
-            columns[index] = Column(name, text=True) if name == text else measured_column(name, title)
+            columns[index] = Column(name, text=True, title=title) if name == text else measured_column(name, title)
     units = {column.name: column.unit or 1 for column in columns}
     for east, north in (("x", "y"), ("dx", "dy")):
         if units.keys() >= {east, north} and units[east] != units[north]:
@@ -1586,7 +1580,7 @@ def parse_number(cell: str, decimal_marks: str) -> float:
 def values_in(cells: pd.Series[Any], column: Column, decimal_marks: str) -> Any:
     """The cells as text, metres or degrees. Only what pandas made no numbers of is left to `parse_number`."""
     if column.text:
-        return cells.map({text: " ".join(text.split()) or None for text in cells.dropna().unique()}).astype(object)
+        return cells.map({text: " ".join(str(text).split()) or None for text in cells.dropna().unique()}).astype(object)
     if cells.dtype.kind in "if":
         numbers = cells.to_numpy(float)
     else:
@@ -1597,7 +1591,8 @@ def values_in(cells: pd.Series[Any], column: Column, decimal_marks: str) -> Any:
         fault = f"is no number within {MAX_VALUE:.0e}; write digits alone, like 315 or 12.5"
         if EITHER_WAY.search(text):
             fault = "is ambiguous; write it like 1234.5, with no thousands mark"
-        raise InputError(f"line {line}, column {column.name}: {text!r:.40} {fault}")
+        title = column.title.strip() or column.name
+        raise InputError(f"{cells.index.name or 'row'} {line}, column {title:.40}: {text!r:.40} {fault}")
     return numbers * (column.unit or 1) + column.zero if column.unit or column.zero else numbers
 
 
@@ -1608,22 +1603,28 @@ def read_rows(file: TextIO, header: Header, commas: bool, empty: list[int]) -> p
     parse: Any = partial(pd.read_csv, sep=header.separator, header=None, usecols=list(used), dtype=texts)
     parse = partial(parse, keep_default_na=False, na_values=[""], low_memory=False)
     parts = (parse(io.BytesIO(text.encode())).set_axis(at) for at, text in even_chunks(file, header, empty) if text)
-    cells = pd.concat(list(parts) or [pd.DataFrame(columns=list(used))])
+    cells = pd.concat(list(parts) or [pd.DataFrame(columns=list(used))]).rename_axis("line")
     numeric = (cells[index].dropna().unique() for index in texts if not (used[index].text or used[index].optional))
     telling = " ".join(text for text in chain.from_iterable(numeric) if not EITHER_WAY.fullmatch(text.strip()))
     marks = "".join({*re.findall(r"([.,])\d+(?![\d.,])", telling)}) if commas else "."
     table = {column.name: values_in(cells[index], column, marks) for index, column in used.items()}
     rows = pd.DataFrame(table, cells.index, copy=False)
-    rows.attrs["units"] = {column.name: column.unit for column in used.values() if column.unit}
+    rows.attrs["units"] = {one.name: one.unit for one in used.values() if one.unit}  # for Locator().fit(table.rows)
     return rows
 
 
 class Table(NamedTuple):
-    """A file's rows, and what the notes about it need."""
+    """The rows of a file or a DataFrame, under our names and in our units."""
 
     path: Path | str
     rows: pd.DataFrame
+    columns: Mapping[str, Column] = {}
     empty: Sequence[int] = ()  # lines of separators alone
+
+    @property
+    def units(self) -> dict[str, float]:
+        """Those that titles stated."""
+        return self.rows.attrs.get("units", {}) | {name: one.unit for name, one in self.columns.items() if one.unit}
 
     def note(self, lines: Any, what: str) -> list[str]:
         return [f"{self.path}: {len(lines)} row(s) {what}, first on line {lines[0]}"] if len(lines) else []
@@ -1637,8 +1638,8 @@ class Table(NamedTuple):
         last = np.max(self.rows.index.to_numpy(), initial=0)
         return self.note([line for line in self.empty if line < last], "skipped as empty, so later answers move up")
 
-    def reading_notes(self, known: pd.DataFrame, noise: float) -> list[str]:
-        far = off_the_map(known["elevation"].to_numpy(), self.rows["elevation"].to_numpy(float), noise)
+    def reading_notes(self, known: pd.DataFrame, spread: Array | float) -> list[str]:
+        far = off_the_map(known["elevation"].to_numpy(), self.rows["elevation"].to_numpy(float), spread)
         blank = np.isnan(readings_of(self.rows).sum(axis=1))
         notes = self.note(self.rows.index[far], "far outside the training elevations") + self.empty_notes()
         return notes + self.note(self.rows.index[blank], "with a blank answered from the rest")
@@ -1648,6 +1649,29 @@ class Table(NamedTuple):
         if len(truth) != count or not count:
             raise InputError(f"{self.path}: {len(truth)} complete rows for {count} readings; give one for each")
         return truth
+
+
+def by_name(columns: list[Column]) -> dict[str, Column]:
+    """Those that are used."""
+    if twins := [name for name, count in Counter(column.name for column in columns).items() if name and count > 1]:
+        raise InputError(f"two columns are named {twins[0]}; rename or remove one")
+    return {column.name: column for column in columns if column.name}
+
+
+def table_of(frame: pd.DataFrame | Table, numbers: Sequence[str] = (), text: str = "", named: Any = None) -> Table:
+    """A DataFrame, read as `read_table` would read a file with its titles."""
+    if isinstance(frame, Table):
+        return frame
+    named = named or partial(columns_of, numbers=numbers, text=text)
+    columns = by_name(found := named(list(map(str, frame))))
+    cells = frame.copy().loc[:, [bool(column.name) for column in found]].set_axis(list(columns), axis=1)
+    plain = cells.select_dtypes(["number", "bool"], exclude="timedelta").astype(float)  # in bulk, for speed
+    sound = set(compress(plain, ~(abs(plain) > MAX_VALUE).any()))
+    odd = [one for one in columns.values() if one.name not in sound or one.text or one.unit or one.zero]
+    parsed = pd.DataFrame({one.name: np.asarray(values_in(cells[one.name], one, ".")) for one in odd}, frame.index)
+    rows = pd.concat([plain.drop(columns=parsed.columns, errors="ignore"), parsed], axis=1)
+    rows.attrs = frame.attrs
+    return Table("", rows, columns)
 
 
 def read_table(path: Path, required: list[str], text: str = "", bare: Sequence[str] = (), named: Any = None) -> Table:
@@ -1669,35 +1693,13 @@ def read_table(path: Path, required: list[str], text: str = "", bare: Sequence[s
             header = Header(0, " ", [Column(name) for name, _ in zip_longest(bare, first, fillvalue="")])
         else:
             header = find_header([line[: csv.field_size_limit()] for line in top], required, named)
-        names = pd.Index([column.name for column in header.columns if column.name])
-        if names.has_duplicates:
-            raise InputError(f"two columns are named {names[names.duplicated()][0]}; rename or remove one")
+        columns = by_name(header.columns)
         # Whether a comma may be a decimal mark: always beside semicolons, and beside commas only in quotes.
         commas = re.search({";": ";", ",": r'"[-+−\d. ]+,\d'}.get(header.separator, r",\d"), content)
         lines.seek(0)
         lines.read(sum(map(len, top[: header.line])))
         empty: list[int] = []
-        return Table(path, read_rows(lines, header, bool(commas), empty), empty)
-
-
-def in_one_unit(train: Table, test: Table) -> tuple[Table, Table]:
-    """If one file states feet, say, and the other nothing, the map must show which unit the other is in."""
-    in_train, in_test = (stated(table.rows).get("elevation") for table in (train, test))
-    if (in_train and in_test) or (unit := in_train or in_test or 1) == 1 or test.rows.empty:
-        return train, test
-    with naming(train.path):
-        sites = make_map(training_points(train.rows), "learned").sites
-    readings = sample_of(readings_of(test.rows))
-    if len(readings) >= FEWEST_TO_JUDGE:
-        # What the agreement gains if the file that says nothing is in the same unit.
-        gain = judged(sites, readings * [unit if in_train else 1 / unit, 1])[1] - judged(sites, readings)[1]
-        if is_clear(-gain, CLEAR):
-            return train, test
-        if is_clear(gain, CLEAR):
-            plain = test if in_train else train
-            plain = plain._replace(rows=plain.rows.assign(elevation=plain.rows["elevation"] * unit))
-            return (train, plain) if in_train else (plain, test)
-    raise InputError(f"{test.path}: only one of the two files states the elevation's unit; state it in both headers")
+        return Table(path, read_rows(lines, header, bool(commas), empty), columns, empty)
 
 
 # ---- Reports -------------------------------------------------------------------------------------
@@ -1719,21 +1721,21 @@ def kattis_program(text: str, path: Path) -> bytes:
 
 
 def paired_interval(change: pd.Series[float]) -> tuple[float, float]:
-    """The 95 % interval of a mean difference, by Student's t: a few recordings say less than a normal law would."""
+    """The 95 % interval of a mean difference, by Student's t. Rows that share an index share their luck."""
+    change = by_group(change)
     margin = stdtrit(len(change) - 1, 0.975) * np.sqrt(change.var() / len(change))
     return change.mean() - margin, change.mean() + margin
 
 
-def cv_report(errors: pd.DataFrame, learned: dict[str, float]) -> str:
+def cv_report(held: pd.DataFrame, learned: dict[str, float]) -> str:
+    errors = by_group(held)
     design = f"{min(FOLDS, len(errors))}-fold cross-validation, two shuffles, {len(errors)} {errors.index.name}s"
-    lines = [
-        f"{design}. An estimate, not an official score.",
-        "",
-        f"{'method':18}{'mean error':>11}{'std error':>11}{'score':>7}{'share':>8}",
-    ]
+    heading = "method             mean error  std error  score   share  score by shuffle"
+    lines = [f"{design}. An estimate, not an official score.", "", heading]
     for name, mean, standard_error in zip(errors.columns, errors.mean(), errors.sem(), strict=True):
         share = mean / (errors["mean position"].mean() or np.inf)
-        lines.append(f"{name:18}{mean:11.3e}{standard_error:11.1e}{contest_score(mean):7.1f}{share:8.1%}")
+        scores = "".join(f"{contest_score(half.mean()):9.1f}" for half in np.split(held[name].to_numpy(), 2))
+        lines.append(f"{name:18}{mean:11.3e}{standard_error:11.1e}{contest_score(mean):7.1f}{share:8.1%}{scores}")
     lines += ["", "The score's 0-100 scale fits the contest's map only; share is of the mean position's error."]
     if learned:
         change = errors["learned"] - errors["classic"]
@@ -1752,8 +1754,7 @@ def cv_report(errors: pd.DataFrame, learned: dict[str, float]) -> str:
 
 def truth_report(answer: pd.DataFrame, truth: Array, centre: complex) -> str:
     miss = abs(positions_of(answer) - truth)
-    error = np.pi * np.mean(miss**2)
-    baseline = search_area(np.array(centre), truth).mean()
+    error, baseline = (search_area(np.array(at), truth).mean() for at in (positions_of(answer), centre))
     parts = [f"mean distance {miss.mean():.2f} m", f"mean error {error:.3e}"]
     if baseline:
         parts.append(f"{error / baseline:.1%} of the mean position's")
@@ -1777,10 +1778,8 @@ def new_figure(panels: int, shown: Array) -> tuple[Figure, list[Axes]]:
     width = 5.5 / math.sqrt(shape)  # inches of one panel; the additions below are room for labels and a legend
     inches = max(across * (width + 1.3), 7.5), down * (width * shape + 0.9) + 0.6
     figure = Figure(figsize=inches, layout="constrained")
-    axes = [figure.add_subplot(down, across, index + 1) for index in range(panels)]
-    for panel in axes:
-        panel.set_aspect("equal", adjustable="datalim")
-    return figure, axes
+    equal: dict[str, Any] = {"aspect": "equal", "adjustable": "datalim", "xmargin": 0.1}
+    return figure, [figure.add_subplot(down, across, index + 1, **equal) for index in range(panels)]
 
 
 def draw_lines(axes: Axes, lines: Array, **style: Any) -> None:
@@ -1812,7 +1811,7 @@ def draw_posterior(axes: Axes, locator: Locator, first: pd.DataFrame, truth: Arr
     chance = posterior(locator.map.sites, readings_for(locator.map, locator.points, first))[0]
     place, share = main_places(locator.map.sites.position / 1000, chance, reach / 1000)
     axes.scatter(place.imag, place.real, 1200 * share, "#e69f00", alpha=0.7, lw=0, label="place (area: its chance)")
-    x, y, radius = locator.predict(first, radius=True).iloc[0] / 1000
+    x, y, radius = answers_on(locator.map, locator.points, first, radius=True)[0].iloc[0] / 1000
     style: dict[str, Any] = {"textcoords": "offset points", "ha": "center", "va": "center", "weight": "bold"}
     for rank, (spot, held) in enumerate(zip(place[share >= 0.04], share[share >= 0.04], strict=True)):
         # Labels lean away from the star, to the left and right in turn, so that they keep off each other.
@@ -1847,10 +1846,11 @@ def map_figure(locator: Locator, first: pd.DataFrame, truth: Array | None = None
 
 def comparison_figure(errors: pd.DataFrame) -> Figure:
     figure, (axes,) = new_figure(1, np.array([0, 50 + 100j]))
-    axes.errorbar(errors.mean(), errors.columns, xerr=errors.sem(), fmt="o", capsize=4, color="#0072b2")
-    axes.set(title="Cross-validation", xlabel="mean error (m²) ± one standard error; lower is better", aspect="auto")
-    axes.invert_yaxis()
-    axes.grid(axis="x", alpha=0.3)
+    change = errors.sub(errors["classic"], axis=0).drop(columns="classic") * 100 / (errors["classic"].mean() or np.inf)
+    margins = [np.ptp(paired_interval(change[name])) / 2 for name in change]
+    axes.errorbar(change.mean(), change.columns, xerr=margins, fmt="o", capsize=4, color="#0072b2")
+    axes.axvline(0, color="k", linewidth=1)
+    axes.set(title="Paired differences from classic", xlabel="change in error (%), 95% interval", aspect="auto")
     return figure
 
 
@@ -1885,9 +1885,10 @@ def progress_bar(steps: Sequence[Any]) -> Iterator[Any]:
 
 
 def start_worker() -> None:
-    """A worker leaves Ctrl-C to its parent, and ends with it."""
+    """A worker keeps to one core, leaves Ctrl-C to its parent, and ends with it."""
     from multiprocessing import parent_process
 
+    threadpool_limits(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent: Any = parent_process()
     threading.Thread(target=lambda: parent.join() or os._exit(1), daemon=True).start()
@@ -1896,17 +1897,18 @@ def start_worker() -> None:
 @contextmanager
 def workers(count: int) -> Iterator[Callable[..., Iterable[Any]]]:
     """A `map` that runs on other processes, with one core each."""
-    from threadpoolctl import threadpool_limits
-
     with threadpool_limits(1), ExitStack() as stack:
         executor = futures.ProcessPoolExecutor(count, initializer=start_worker)
         stack.callback(executor.shutdown, cancel_futures=True)
         held: list[int] = []  # a Ctrl-C during a fork would be lost, or reach a worker that is not ready for it
-        usual = signal.signal(signal.SIGINT, lambda number, _: held.append(number))
-        try:
-            executor.submit(int)  # starts the workers
-        finally:
-            signal.signal(signal.SIGINT, usual)
+        with ExitStack() as starting:
+            if threading.current_thread() is threading.main_thread():
+                usual = signal.signal(signal.SIGINT, lambda number, _: held.append(number))
+                starting.callback(signal.signal, signal.SIGINT, usual)
+            if os.name == "posix":  # a fresh interpreter inherits the mask, but no handler
+                mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+                starting.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+            executor.map(int, range(count))  # starts the workers
         if held:
             raise KeyboardInterrupt
         yield executor.map
@@ -1979,9 +1981,7 @@ class Outcome(NamedTuple):
     text: str
     files: dict[Path, bytes]
     notes: list[str]
-
-    def sent_to(self, output: Path | None) -> Outcome:
-        return Outcome("", {output: self.text.encode(), **self.files}, self.notes) if output else self
+    output: Path | None = None  # for the text, instead of stdout
 
 
 def options_of(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -2005,8 +2005,8 @@ def options_of(argv: Sequence[str] | None) -> argparse.Namespace:
 def compare(args: argparse.Namespace, train: Table) -> Outcome:
     methods = ["classic"] if args.method == "classic" else METHODS
     with naming(args.train), workers(1) as aside:  # scikit-learn's import and forests take as long as the maps
-        errors = cross_validate(train.rows, methods=methods, progress=progress_bar, aside=aside)
-        learned = Locator(args.method, progress=progress_bar).fit(train.rows).map.learned
+        errors = cross_validate(train, methods=methods, progress=progress_bar, aside=aside)
+        learned = Locator(args.method, progress=progress_bar).learn(train).map.learned
     files = {args.plot: picture(comparison_figure(errors), args.plot)} if args.plot else {}
     return Outcome(cv_report(errors, learned), files, train.training_notes())
 
@@ -2015,23 +2015,23 @@ def solve(argv: Sequence[str] | None) -> Outcome:
     args = options_of(argv)
     train = read_table(args.train, POSITION + READING, text="track")
     if args.cv:
-        return compare(args, train).sent_to(args.output)
-    if args.test:
-        train, test = in_one_unit(train, read_table(args.test, READING))
-    else:
-        typed = np.reshape(args.reading or [], (-1, 2)) * [stated(train.rows).get("elevation", 1), 1]
-        test = Table("--reading", pd.DataFrame(typed, np.arange(len(typed)) + 1, READING))
-    truth = None
-    if args.truth:
-        truth = positions_of(read_table(args.truth, POSITION, bare=POSITION).as_truth(len(test.rows)))
+        return compare(args, train)._replace(output=args.output)
+    typed = pd.DataFrame(args.reading or [], columns=[train.columns[name].title for name in READING], dtype=float)
+    asked = table_of(typed.set_axis(typed.index + 1), READING)._replace(path="--reading")
+    test = read_table(args.test, READING) if args.test else asked
+    truth = args.truth and positions_of(read_table(args.truth, POSITION, bare=POSITION).as_truth(len(test.rows)))
     with naming(train.path):
-        locator = Locator(args.method, progress=progress_bar).fit(train.rows)
+        locator = Locator(args.method, progress=progress_bar).learn(train)
     with naming(test.path):
-        answer = locator.predict(test.rows, args.radius)
+        test = vetted(locator.map, locator.points, locator.units, test)
+    answer, trails = answers_on(locator.map, locator.points, test.rows, args.radius, progress_bar)
 
     text = answer_text(answer)
     files = {}
-    notes = train.training_notes() + test.reading_notes(locator.points, altimeter_noise(locator.map.sites))
+    notes = train.training_notes() + test.reading_notes(locator.points, locator.map.sites.spread)
+    if trails is not locator.map:
+        notes.append(f"{test.path}: the altimeter's drift and the way of travel were learned from these readings")
+        locator.map = trails  # for the picture
     if truth is not None:
         notes.append(truth_report(answer, truth, positions_of(locator.points).mean()))
     if args.kattis:
@@ -2040,7 +2040,7 @@ def solve(argv: Sequence[str] | None) -> Outcome:
         text = text if args.output else ""
     if args.plot:
         files[args.plot] = picture(map_figure(locator, test.rows[:1], truth), args.plot)
-    return Outcome(text, files, notes).sent_to(args.output)
+    return Outcome(text, files, notes, args.output)
 
 
 def write_stdout(text: str) -> None:
@@ -2058,9 +2058,9 @@ def main(argv: Sequence[str] | None = None, job: Callable[[Sequence[str] | None]
     """Run a job and deliver its outcome. Whatever the user can mend becomes one line on stderr."""
     gc.freeze()  # or the collector would keep going through the libraries' objects, at exit too
     try:
-        text, files, notes = job(argv)
-        write_files(files)
-        write_stdout(text)
+        text, files, notes, output = job(argv)
+        write_files({output: text.encode(), **files} if output else files)
+        write_stdout("" if output else text)
         sys.stderr.writelines(f"{note}\n" for note in notes)
         return 0
     except KeyboardInterrupt:
@@ -2068,7 +2068,7 @@ def main(argv: Sequence[str] | None = None, job: Callable[[Sequence[str] | None]
     except ModuleNotFoundError as error:
         package = str(error.name).split(".")[0].replace("sklearn", "scikit-learn")
         message = f"{error}; run: pip install {package}"
-    except (MemoryError, futures.BrokenExecutor):
+    except (MemoryError, pd.errors.ParserError, futures.BrokenExecutor):  # pandas is only given even rows
         message = "out of memory, or a worker was killed; split or thin the files"
     except (InputError, OSError) as error:
         message = str(error)

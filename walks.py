@@ -13,11 +13,11 @@ try:
     from threadpoolctl import threadpool_limits
 
     import solution
-    from solution import READING, Outcome, naming, progress_bar
+    from solution import Outcome, naming, progress_bar
     from walking import Folder, WalkLocator
     from walking.io import diagnosis, pictures, reports
     from walking.io.tables import read_log, read_truth
-    from walking.locator import ground_for, set_aside_notes
+    from walking.locator import ground_for
     from walking.phones import folders
     from walking.phones.kaggle import SUBMISSION, WORST
     from walking.validation import held_out
@@ -53,22 +53,19 @@ def compare_table(args: argparse.Namespace) -> Outcome:
 def locate_table(args: argparse.Namespace) -> Outcome:
     train_table, train, notes = read_log(args.train)
     test_table, test, _ = read_log(args.test, train)
-    if set(READING) <= set(train.rows) & set(test.rows):
-        train_table, test_table = solution.in_one_unit(train_table, test_table)
-        train = train._replace(rows=train_table.rows)
-        test = test._replace(rows=test_table.rows)
     with naming(args.train):
-        locator = WalkLocator(progress_bar).fit(train)
+        locator = WalkLocator(progress_bar).learn(train)
         ground = locator.ground(test)
     columns = locator.columns(ground)
     truth = read_truth(args.truth, columns, len(test.rows)) if args.truth else None
     with naming(args.test):
-        answer = locator.answer(test, args.radius)
+        test = ground.vetted(test)
+    answer = locator.answer(test, args.radius)
 
     printed = answer[columns + ["radius"] * args.radius]
     answer["track"] = test.rows.get("track", answer.index)
-    notes += ground.training_notes(train_table) + ground.reading_notes(test_table, test)
-    notes += set_aside_notes(args.test, answer["set_aside"], answer["track"])
+    notes += ground.training_notes(train_table) + ground.reading_notes(test_table._replace(rows=test.rows), test)
+    notes += reports.search_notes(args.test, answer, answer["track"])
     if truth is not None:
         notes.append(reports.truth_report(printed, truth))
     shown = answer[[*columns, "radius", "track"]]
@@ -78,18 +75,18 @@ def locate_table(args: argparse.Namespace) -> Outcome:
 
 def compare_folder(args: argparse.Namespace) -> Outcome:
     folder = Folder(args.train, PROCESSES, progress_bar)
-    held = folder.held_out(wifi_of_worst=bool(args.plot))
-    files = drawn(args.plot, diagnosis.folder_cv_figure, held, folder.floors, WORST)
+    held, floors = folder.validated(wifi_of_worst=bool(args.plot))
+    files = drawn(args.plot, diagnosis.folder_cv_figure, held, floors, WORST)
     return Outcome(reports.folder_cv_report(held, folder.shortest_test(), WORST), files, folder.notes)
 
 
 def locate_folder(args: argparse.Namespace) -> Outcome:
     folder = Folder(args.train, PROCESSES, progress_bar)
     truth = folders.read_truth(args.truth, folder.ids()) if args.truth else None
-    rows = folder.located()
+    rows, floors = folder.located()
     printed = rows[SUBMISSION + ["radius"] * args.radius]
     notes = folder.notes + ([] if truth is None else [reports.truth_report(printed, truth)])
-    files = drawn(args.plot, pictures.folder_figure, rows, truth, folder.floors) if len(rows) else {}
+    files = drawn(args.plot, pictures.folder_figure, rows, truth, floors) if len(rows) else {}
     return Outcome(reports.submission_text(printed), files, notes)
 
 
@@ -107,7 +104,7 @@ def solve(argv: Sequence[str] | None) -> Outcome:
             parser.error("give a test file or --cv, or else a folder")
         job = compare_table if args.cv else locate_table
     with threadpool_limits(1):  # the matrices are small, and idle threads would only spin
-        return job(args).sent_to(args.output)
+        return job(args)._replace(output=args.output)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

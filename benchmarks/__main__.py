@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "data"))  # for the simulators
 
-from benchmarks import guards, laws, readings, speed, walks  # noqa: E402
+from benchmarks import fixes, guards, laws, readings, speed, walks  # noqa: E402
 
 JOBS = {
     "accuracy": readings.accuracy,
@@ -22,8 +22,11 @@ JOBS = {
     "ablation": readings.ablation,
     "growth": readings.growth,
     "guards": guards.rates,
+    "drifts": guards.drifts,
     "walks": walks.ablation,
     "laws": laws.table,
+    "trailheads": fixes.trailheads,
+    "mall-fixes": fixes.malls,
     "rivals": walks.rivals,
     "surveys": walks.surveys,
     "malls": walks.malls,

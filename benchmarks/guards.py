@@ -40,10 +40,30 @@ def sound_parts(test):
 
 def refuses(locator, rows):
     try:
-        solution.check_fit(locator.map, locator.points, rows[READING])
+        solution.check_fit(locator.map, locator.points, rows[READING], stated=set())
     except InputError:
         return True
     return False
+
+
+def drift_cost(locator, rows):
+    """The error over that on the unchanged map, if the readings are taken to show a drift; or else NaN."""
+    readings = solution.readings_for(locator.map, locator.points, rows)
+    maps = solution.trusted(locator.map, locator.points, readings), locator.map
+    if maps[0] is maps[1]:
+        return np.nan
+    errors = (solution.search_area(solution.posterior_mean(one.sites, readings), positions_of(rows)) for one in maps)
+    return np.divide(*map(np.mean, errors))
+
+
+def drifts(args):
+    """How many sound parts are taken to show a drift, and what that does to their error."""
+    costs = []
+    for _, train, test in load_cases(args, worlds(args)):
+        locator = Locator().fit(train)
+        costs += [(kind, drift_cost(locator, rows)) for kind, rows in sound_parts(test)]
+    table = pd.DataFrame(costs, columns=["part", "cost"]).groupby("part", sort=False)["cost"]
+    print(table.agg(drifted="count", of="size", median="median", worst="max").round(2).to_string())
 
 
 def rates(args):

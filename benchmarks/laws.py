@@ -62,6 +62,13 @@ def truly_moved(walks):
     return unmoved(walks).join(moved.add_prefix("d"))
 
 
+def fixed(walks, radius, rows=True, noise=0):
+    """With the truth, plus so much noise an axis, as a fix on those rows."""
+    off = np.random.default_rng(0).normal(0, noise, (2, len(walks)))
+    fix_x, fix_y = (np.where(rows, walks[axis] + by, np.nan) for axis, by in zip("xy", off, strict=True))
+    return walks.join(pd.DataFrame({"fix_x": fix_x, "fix_y": fix_y, "fix_radius": radius}, walks.index))
+
+
 def mirrored(walks):
     return walks.assign(y=-walks["y"])
 

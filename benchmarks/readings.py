@@ -50,8 +50,8 @@ def accuracy(args):
         rivals = solution.rival_answers(both, np.arange(len(both)) >= len(train))
         answers = {
             "learned": positions_of(answer),
-            "mean position": rivals["mean position"],
-            "kNN 20": rivals["kNN, k = 20"],
+            "mean position": positions_of(rivals["mean position"]),
+            "kNN 20": positions_of(rivals["kNN, k = 20"]),
             "forest": tuned(*forest, train, test),
             "boosting": tuned(boosting, {"estimator__max_iter": [30, 100]}, train, test),
         }
@@ -157,11 +157,11 @@ def ablation(args):
         },
     }
     if "track" in cases[0][0]:
-        differences = solution.learn_differences
         changes = {
             "recordings": patch.object(solution, "FEWEST_RECORDINGS", np.inf),
-            "drift": patch.object(solution, "drifted", lambda trails: trails),
-            "oncoming hikers": patch.object(solution, "learn_differences", lambda *all: (differences(*all)[0], 0)),
+            "drift": patch.object(solution, "DRIFTS", 0 * solution.DRIFTS),
+            "oncoming hikers": patch.object(solution, "HABITS", [1 - 1e-9, 1e-9]),
+            "the readings' say": patch.object(solution, "DECISIVE", np.inf),
             "popularity": patch.object(solution, "ONE_OFF", 0),
         }
     paired_changes(args, lambda: [area(landing("learned", *case[:2]), case[2]) / case[3] for case in cases], changes)

@@ -87,12 +87,8 @@ def one_thread():
 
 @pytest.fixture(scope="session")
 def example():
-    """The shipped training rows, test readings with their truth, and walks with theirs."""
-
-    def read(name):
-        return pd.read_csv(ROOT / f"data/{name}.csv")
-
-    return read("train"), read("test").join(read("truth")), read("walks").join(read("walks-truth"))
+    """A steady log as training rows, test readings with their truth, and walks with theirs."""
+    return *simulate.simulate(15, steady=True), simulate.simulate_walks(15, 25)
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 from sklearn.model_selection import cross_val_score
 
-from conftest import LINE, WALK, wifi
+from conftest import LINE, ROOT, WALK, wifi
 from solution import InputError
 from walking import WalkLocator
 from walking.log import PLACE
@@ -23,13 +23,13 @@ def test_one_stray_strength_leaves_the_elevations_in_use(walk):
 
 def test_the_python_interface_checks_its_input(indoor):
     train, test = indoor[0][:80], indoor[1][:3].set_axis(list("abc"))
-    with pytest.raises(InputError, match="not fitted"):
+    with pytest.raises(NotFittedError, match="not fitted"):
         WalkLocator().predict(test)
     locator = WalkLocator().fit(train)
     assert list(locator.predict(test).index) == list("abc")
     with pytest.raises(InputError, match="row b, column track"):
         locator.predict(test.assign(track=[1, np.nan, 1]))
-    with pytest.raises(InputError, match="must hold numbers"):
+    with pytest.raises(InputError, match="row a, column wifi_1"):
         locator.predict(test.assign(wifi_1="weak"))
 
 
@@ -56,3 +56,35 @@ def test_a_locator_on_trails_pickles_and_warns_of_wrong_moves(example):
     assert locator.score(hikes[:16], hikes[:16][["x", "y"]]) > 0.99
     with pytest.warns(UserWarning, match="set aside"):
         pickle.loads(pickle.dumps(locator)).predict(hikes[:16].assign(distance=5000))
+
+
+def test_arrays_and_titled_frames_are_matched_by_position(survey):
+    locator, train, test = survey
+    X, asked = (wifi(rows).rename(columns=lambda name: f"WAP{int(name[5:]) + 1:03}") for rows in (train, test[:5]))
+    named, nameless = (WalkLocator().fit(rows, train[PLACE]) for rows in (X, X.to_numpy()))
+    expected = locator.predict(test[:5])
+    assert np.allclose(named.predict(asked.to_numpy()), expected) and np.allclose(nameless.predict(asked), expected)
+    assert named.feature_names_in_.tolist() == list(X) and not hasattr(nameless, "feature_names_in_")
+
+
+def test_answers_have_the_columns_of_y(survey):
+    locator, train, test = survey
+    titles = {"floor": "FloorID", "x": "ECoord", "y": "NCoord"}
+    fitted = WalkLocator().fit(wifi(train), train[list(titles)].rename(columns=titles))
+    assert fitted.predict(test).equals(locator.predict(test)[list(titles)].rename(columns=titles))
+    assert fitted.score(test, test[list(titles)].to_numpy()) == pytest.approx(locator.score(test, test[PLACE]))
+
+
+def test_a_pickle_holds_the_rows_and_no_class_of_ours_but_its_own(survey):
+    locator, train, _ = survey
+    stored = pickle.dumps(locator)
+    assert len(stored) < 2 * len(train.to_csv()) and stored.count(b"walking.") == 1 and b"solution" not in stored
+    assert repr(pickle.loads(pickle.dumps(WalkLocator()))) == "WalkLocator()"
+
+
+@pytest.mark.parametrize("kind", ["trails", "walks", "array"])
+def test_a_locator_pickled_by_release_3_0_opens_whole(kind):
+    locator, train, test = pd.read_pickle(ROOT / "tests/walk-locators-3.0.0.pickle.xz")[kind]
+    X, y = pd.DataFrame(train).drop(columns=PLACE, errors="ignore"), pd.DataFrame(train).filter(PLACE)
+    X, test = (X.to_numpy(), pd.DataFrame(test).to_numpy()) if kind == "array" else (X, pd.DataFrame(test))
+    assert np.allclose(locator.predict(test, radius=True), WalkLocator().fit(X, y).predict(test, radius=True))

@@ -20,11 +20,14 @@ def pictures(notebook):
 def test_the_tutorial_runs_on_any_training_file(tmp_path):
     simulate.write_case(tmp_path / "docs", *simulate.simulate(7, 300, 50))
     shutil.copy(ROOT / "solution.py", tmp_path)
+    shutil.copy(ROOT / "data/simulate.py", tmp_path)
     notebook = nbformat.read(ROOT / "docs/tutorial.ipynb", as_version=4)
-    assert pictures(notebook) == 5
+    assert pictures(notebook) == 6
     notebook.cells[0].source = 'TRAIN, TEST = "train.csv", "test.csv"'
+    for cell in notebook.cells:
+        cell.source = cell.source.replace("seed) for seed in range(12)", "seed, 300, 50) for seed in range(2)")
     NotebookClient(notebook, resources={"metadata": {"path": tmp_path / "docs"}}).execute()
-    assert pictures(notebook) == 5
+    assert pictures(notebook) == 6
     assert process(tmp_path / "docs/mountains.py").rows.shape == (50, 2)
 
 

@@ -14,9 +14,9 @@ from walking import WalkLocator, cross_validate
 
 
 def test_cv_holds_out_whole_tracks(walk, indoor, monkeypatch):
-    sizes, fit = set(), WalkLocator.fit
+    sizes, fit = set(), WalkLocator.learn
     monkeypatch.setattr(
-        WalkLocator, "fit", lambda self, log: sizes.update(log.rows.groupby("track").size()) or fit(self, log)
+        WalkLocator, "learn", lambda self, log: sizes.update(log.rows.groupby("track").size()) or fit(self, log)
     )
     report = walk(indoor[0][:72], None, "--cv", "--plot", "cv.png").out
     _, (alone, alone_error, *_), (whole, *_) = np.reshape(re.findall(r"([\d.]+) m\b", report), (3, 5)).astype(float)
@@ -27,7 +27,7 @@ def test_cv_holds_out_whole_tracks(walk, indoor, monkeypatch):
 def test_cv_without_tracks_holds_out_whole_places(walk):
     table = simulate.simulate_survey(0, 10)
     errors = cross_validate(pd.concat([table] * 3))
-    assert len(errors) == 10 and errors["each reading alone"].min() > 1
+    assert len(errors) == 30 and errors.index.nunique() == 10 and errors["each reading alone"].min() > 1
     assert "of rows on the right floor" in walk(table, None, "--cv").out
 
 
@@ -53,3 +53,14 @@ def test_own_models_are_compared_on_the_same_folds_and_see_no_answers():
 def test_own_models_of_walks_get_tracks_and_moves(indoor):
     errors = cross_validate(indoor[0][:48], {"again": WalkLocator()})
     assert errors["again"].to_numpy() == pytest.approx(errors["whole walks"].to_numpy())
+
+
+def test_each_row_gets_its_real_miss_under_its_track(indoor):
+    train = indoor[0][:43].sample(frac=1, random_state=0)
+    errors = cross_validate(train, {"origin": DummyRegressor(strategy="constant", constant=[0, 0])})
+    assert errors["origin"].to_numpy() == pytest.approx(np.hypot(train["x"], train["y"]))
+    assert errors.index.name == "track" and errors.index.tolist() == pd.factorize(train["track"])[0].tolist()
+
+
+def test_cv_of_a_few_long_walks_holds_out_stretches(walk):
+    assert "by stretch, 40 stretches" in walk(simulate.simulate_laps(0, laps=2, rows=100), None, "--cv").out

@@ -27,7 +27,7 @@ def test_walks_of_one_and_of_ten_thousand(walk):
         (LINE, WALK + ",30,90,5\n", [], ["test.csv", "line 5", "track"]),
         (LINE, WALK + "a,30,90,-5\n", [], ["test.csv", "line 5", "distance"]),
         (LINE, WALK + "End of log\n", [], ["test.csv", "line 5", "End of log"]),
-        (LINE, WALK.replace("distance", "distance (steps)"), [], ["test.csv", "steps", "metres"]),
+        (LINE, "track,elevation,direction,fix_x,fix_y\na,20,90,1,2\n", [], ["test.csv", "line 2", "fix_radius"]),
         (LINE, WALK, ["-o", "train.csv"], ["overwrite"]),
         (LINE, None, ["--cv"], ["train.csv", "no track column"]),
         ("track,x,y,elevation,direction\n", None, ["--cv"], ["train.csv", "at least one"]),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from solution import POSITION, Array, InputError, positions_of, without_fix
 from walking.arrays import Sparse
 
 PLACE = [*POSITION, "floor"]
+FIX = ["fix_x", "fix_y", "fix_radius", "fix_floor"]
 
 
 class Scans(NamedTuple):
@@ -38,6 +40,7 @@ class Scans(NamedTuple):
 class Log(NamedTuple):
     rows: pd.DataFrame  # any of track, x, y, floor, elevation, direction, and the columns of a move
     scans: Scans
+    units: Mapping[str, float] = {}  # those that titles stated
 
     def take(self, keep: Array) -> Log:
         """The rows of a mask or of some different indices, with their scans."""
@@ -48,7 +51,7 @@ class Log(NamedTuple):
         new_row[index] = np.arange(len(index))
         row = new_row[self.scans.row]
         kept = np.argsort(row, kind="stable")[np.count_nonzero(row < 0) :]
-        return Log(self.rows.iloc[index], self.scans.take(kept)._replace(row=row[kept]))
+        return self._replace(rows=self.rows.iloc[index], scans=self.scans.take(kept)._replace(row=row[kept]))
 
 
 def column(rows: pd.DataFrame, name: str) -> Array:

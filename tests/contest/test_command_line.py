@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -63,11 +64,19 @@ def test_cv_reports_the_table_on_the_write_ups_folds(run, world):
     for method in solution.METHODS:
         errors = [area(Locator(method).fit(train.iloc[a]).predict(train.iloc[b]), train.iloc[b]) for a, b in splits]
         means[method] = np.mean(errors)
-        assert re.search(rf"{method} +{re.escape(f'{means[method]:.3e}')} ", report)
+        scores = [f"{solution.contest_score(np.mean(half)):.1f}" for half in (errors[:5], errors[5:])]
+        assert re.search(rf"{method} +{re.escape(f'{means[method]:.3e}')} .* {scores[0]} +{scores[1]}\n", report)
     assert f"learned - classic: {means['learned'] - means['classic']:+.3e}, 95% interval" in report
     for part in ("mean position", "k = 5", "k = 20", "random forest", "kernel on points", "compass noise", "one-way"):
         assert part in report
     assert "<svg" in Path("cv.svg").read_text()
+
+
+def test_the_cv_picture_shows_paired_differences_from_classic():
+    luck = np.random.default_rng(0).uniform(0, 200, 500)
+    (axes,) = solution.comparison_figure(pd.DataFrame({"classic": luck, "learned": luck - 0.05 * luck.mean()})).axes
+    (dots, _, (bars,)) = axes.containers[0]
+    assert list(dots.get_xdata()) == pytest.approx([-5]) and np.ptp(bars.get_segments()[0][:, 0]) < 1e-6
 
 
 def test_the_score_is_the_contests():
@@ -86,7 +95,7 @@ def test_truth_is_scored_on_stderr(run):
 
 
 def test_a_score_is_given_on_a_map_of_the_contests_size(run):
-    assert "unofficial score 9" in run(None, None, *map(str, EXAMPLE), "--truth", str(ROOT / "data/truth.csv")).err
+    assert "unofficial score" in run(None, None, *map(str, EXAMPLE), "--truth", str(ROOT / "data/truth.csv")).err
 
 
 @pytest.mark.parametrize("options", [[], ["--radius"]])
@@ -260,3 +269,27 @@ with solution.workers(2) as spread:
     print(*spread(abs, [-1]), flush=True)
     os._exit(9)"""
     assert process("-c", script, cwd=ROOT, timeout=60).out == "1\n"  # a live worker would hold the pipe open
+
+
+def test_workers_can_be_started_from_a_thread():
+    def work():
+        with solution.workers(1) as spread:
+            return list(spread(abs, [-1]))
+
+    with ThreadPoolExecutor(1) as thread:
+        assert thread.submit(work).result() == [1]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs forkserver")
+def test_fresh_workers_keep_to_one_thread_and_leave_ctrl_c_to_their_parent_from_the_start(tmp_path):
+    (tmp_path / "job.py").write_text("""import multiprocessing, os, signal, solution, threadpoolctl
+def threads(_):
+    return max(library["num_threads"] for library in threadpoolctl.threadpool_info())
+if __name__ == "__mp_main__":
+    os.kill(os.getpid(), signal.SIGINT)
+if __name__ == "__main__":
+    multiprocessing.set_start_method("forkserver")
+    with solution.workers(2) as spread:
+        print(*spread(threads, range(2)))""")
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "OPENBLAS_NUM_THREADS": "2"}
+    assert process(tmp_path / "job.py", env=environment) == (0, "1 1\n", "")

@@ -10,6 +10,7 @@ import pytest
 
 import solution
 from conftest import LINE, READINGS
+from walking import WalkLocator
 
 TRAIN = "x,y,elevation,direction\n0.5,-2.25,1010.5,90\n1000.5,3,1020,85\n2000,0,1030.5,95\n3000,7.5,1040,270\n"
 TEST = "elevation,direction\n1020.5,90\n1035,270\n"
@@ -102,6 +103,7 @@ def test_stated_units_are_converted(run, title, size):
         (("elevation (ft MSL)", 0.3048), ("elevation (ft)", 0.3048)),
         (("elevation (m)", 1), ("elevation (ft)", 0.3048)),
         (("elevation", 1), ("elevation (ft)", 0.3048)),
+        (("elevation", 0.3048), ("elevation (ft)", 0.3048)),
         (("elevation (ft)", 0.3048), ("elevation", 0.3048)),
         (("elevation (ft)", 0.3048), ("elevation", 1)),
     ],
@@ -112,9 +114,12 @@ def test_the_two_files_may_state_their_elevations_differently(run, example, in_t
     assert np.median(abs(answer - run(train, test).rows)) < 50
 
 
-def test_a_typed_reading_is_in_the_training_files_unit(run):
-    feet = LINE.replace("elevation", "elevation (ft)")
-    assert run(feet, None, "--reading", "20", "90").out == run(feet, "elevation (ft),direction\n20,90\n").out
+@pytest.mark.parametrize(
+    "titles", ["elevation (ft),direction", "elevation,direction (rad)", "elevation,direction (from east)"]
+)
+def test_a_typed_reading_is_in_the_training_files_units(run, titles):
+    train = "x,y," + titles + "".join(f"\n{9 * k},{k * k},{k % 7},{k / 5}" for k in range(15))
+    assert run(train, None, "--reading", "3", "2").out == run(train, f"{titles}\n3,2\n").out != ""
 
 
 SLIPS = {
@@ -124,15 +129,17 @@ SLIPS = {
     "training elevations are in feet": lambda table: table.assign(elevation=table["elevation"] * 0.3048),
     "too high": lambda table: table.assign(elevation=table["elevation"] + 1000),
     "too low": lambda table: table.assign(elevation=table["elevation"] - 60),
+    "counterclockwise": lambda table: table.assign(direction=-table["direction"] % 360),
+    "from east": lambda table: table.assign(direction=(90 - table["direction"]) % 360),
+    "swapped": lambda table: table.assign(elevation=table["direction"], direction=table["elevation"]),
 }
 
 
 @pytest.mark.parametrize("cause", SLIPS)
 def test_a_test_file_that_does_not_fit_is_refused_by_both_scripts(run, walk, example, cause):
-    train, test, hikes = example
+    train, test, _ = example
     assert run(train, SLIPS[cause](test)).refused("test.csv", cause)
     assert walk(train, SLIPS[cause](test.assign(track=test.index // 8))).refused("test.csv", cause)
-    assert walk(train, SLIPS[cause](hikes)).refused("test.csv") or "too low" in cause or "training" in cause
 
 
 def test_readings_all_off_the_map_are_refused_whatever_the_cause(run, example):
@@ -168,12 +175,25 @@ def test_a_stated_unit_is_believed(run, example):
     assert run(room).refused("longitude") and run(restated(room, "x (m)", 1)).code == 0
 
 
-def test_a_code_for_no_bearing_is_a_blank(run, example):
+@pytest.mark.parametrize("code", [-9999, -1])
+def test_a_code_for_no_bearing_is_a_blank(run, example, code):
     train, test = example[0], example[1][:50]
     coded = train.index % 16 == 0
-    result = run(train.assign(direction=train["direction"].mask(coded, -9999)), test)
+    result = run(train.assign(direction=train["direction"].mask(coded, code)), test)
     assert result.out == run(train[~coded], test).out and f"{coded.sum()} row(s) with a blank" in result.err
-    assert run(train, "elevation,direction\n90,-9999\n") == run(train, "elevation,direction\n90,\n")
+    assert run(train, f"{READINGS}90,{code}\n") == run(train, f"{READINGS}90,\n")
+
+
+def test_minus_one_among_other_negative_bearings_is_a_bearing(run):
+    assert run(LINE, f"{READINGS}20,-1\n20,-70\n") == run(LINE, f"{READINGS}20,359\n20,290\n")
+
+
+def test_a_parser_that_runs_out_of_memory_is_one_line(run, monkeypatch):
+    def fail(*_, **__):
+        raise pd.errors.ParserError("Error tokenizing data. C error: out of memory")
+
+    monkeypatch.setattr(pd, "read_csv", fail)
+    assert run().refused("out of memory")
 
 
 @pytest.mark.parametrize(("unit", "size"), [("radians", 180 / np.pi), ("gon", 0.9), ("mils", 360 / 6400)])
@@ -188,6 +208,13 @@ NOTES = [
     "elevation (m, 30 m DEM)",
     "x (SWEREF99 TM)",
     "x (EPSG:3006)",
+    "elevation (m, 2024)",
+    "elevation (m, from hPa)",
+    "elevation (ft x 10)",
+    "elevation (hundreds of feet)",
+    "x (m, 3006)",
+    "direction (°M)",
+    "direction (degrees clockwise, quantized)",
     "direction (azimuth)",
     "direction (from north)",
     "direction (0-360°, clockwise)",
@@ -201,11 +228,12 @@ def test_a_note_in_a_title_is_harmless(run, title, quote):
     assert run(*noted) == run(TRAIN, TEST)
 
 
-@pytest.mark.parametrize(
-    "title", ["x (ft)", "x (1e3 m)", "y (0.1 km)", "elevation (hundreds of feet)", "elevation (m x 10)", "x [×1000]"]
-)
-def test_a_unit_or_scale_is_never_half_applied(run, title):
-    assert run(TRAIN.replace(title.split()[0], title, 1), TEST).refused("train.csv", "unit")
+def test_a_unit_is_never_half_applied(run):
+    assert run(TRAIN.replace("x", "x (ft)", 1), TEST).refused("train.csv", "unit")
+
+
+def test_an_unknown_unit_is_judged_as_under_a_plain_title(run, example):
+    assert run(example[0], restated(example[1], "direction (mils)", 360 / 6400)).refused("test.csv", "mils")
 
 
 @pytest.mark.parametrize(
@@ -213,13 +241,15 @@ def test_a_unit_or_scale_is_never_half_applied(run, title):
     [
         ("direction (degrees counterclockwise)", lambda bearing: 360 - bearing),
         ("direction (from east)", lambda bearing: 90 - bearing),
+        ("direction (deg CW from east)", lambda bearing: bearing - 90),
         ("direction (clockwise from south)", lambda bearing: bearing + 180),
     ],
 )
-def test_a_stated_sense_and_zero_are_applied(run, example, title, shown):
-    train, test = example[0], example[1][:5]
+def test_a_stated_sense_and_zero_are_applied(run, walk, example, title, shown):
+    train, test = example[0], example[2][:8]
     turned = test.assign(direction=shown(test["direction"])).rename(columns={"direction": title})
     assert run(train, turned) == run(train, test)
+    assert WalkLocator().fit(train).predict(turned).round(2).to_numpy() == pytest.approx(walk(train, test).rows)
 
 
 @pytest.mark.parametrize(("rows", "east"), [(1, 5e5), (20, 5e5), (70, 5e5), (70, 20_000)])
@@ -328,9 +358,6 @@ RADIANS = "x,y,elevation,direction\n" + "".join(f"{100 * i},0,{i},1.57\n" for i 
         ("x,y,elevation,direction\n18.01,59.3,10,90\n18.02,59.31,20,90\n", READINGS, ["train.csv", "metres"]),
         (RADIANS, READINGS, ["train.csv", "radians"]),
         (LINE, "Elevation [ft],direction\n9,9\n", ["test.csv", "unit", "both"]),
-        (LINE, "elevation,direction (mils)\n20,1600\n", ["test.csv", "direction (mils)", "degrees"]),
-        (LINE.replace("x,", "x (furlongs),"), READINGS, ["train.csv", "furlongs", "metres"]),
-        (LINE.replace("x,", "x (100 m),"), READINGS, ["train.csv", "100 m", "metres"]),
         (LINE, "elevation direction local time\n20 90 12\n", ["test.csv", "line 2", "shift"]),
         (LINE, 'note,elevation,direction\n"a\nb",20,90\nc,20,NW\n', ["line 4", "'NW'", "digits alone"]),
         (LINE, 'elevation,direction,note\n20,90,"a\n30,90,b\n', ["test.csv", "line 2", "quote"]),

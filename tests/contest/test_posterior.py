@@ -68,7 +68,7 @@ def test_rounding_many_readings_costs_under_a_thousandth(monkeypatch):
 def test_rings_give_the_radius_that_sorting_gives(world):
     sites, readings = Locator().fit(world[0]).map.sites, world[1][solution.READING].to_numpy(float)[:40]
     landing = solution.posterior_mean(sites, readings)
-    radii = solution.search_radii(sites, readings, landing, np.array([0.9]))
+    radii = solution.search_radii(sites, readings, landing)[:, None]
     chance, distance = solution.posterior(sites, readings), abs(sites.position - landing[:, None])
     assert ((chance * (distance <= 1.05 * radii)).sum(axis=1) > 0.895).all()
     assert ((chance * (distance <= 0.95 * radii)).sum(axis=1) < 0.905).all()

@@ -5,7 +5,7 @@ import pytest
 import shapely
 
 from solution import InputError
-from walking.indoors.fitting import fitted
+from walking.indoors.fitting import best_stretch, fitted
 from walking.indoors.plans import plan_of
 
 
@@ -30,3 +30,9 @@ def test_the_plan_of_another_floor_is_set_aside(visited):
     other = shapely.box(0, 0, 52, 76).difference(shapely.box(6, 6, 46, 70))
     with pytest.raises(InputError, match="outside its corridors"):
         fitted(plan_of(other), visited)
+
+
+def test_of_the_sizes_that_hold_every_waypoint_the_least_is_best():
+    hall = plan_of(shapely.box(0, 0, 100, 100))
+    known = np.random.default_rng(0).uniform(1, 90, (300, 2)) @ [1, 1j]
+    assert best_stretch(hall, known) == pytest.approx((0.91, 0.91), abs=0.02)

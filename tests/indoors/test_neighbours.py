@@ -12,7 +12,7 @@ from walking.io.tables import log_of
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
 def test_the_answers_are_scikit_learns(survey, metric):
     locator, train, test = survey
-    near, distance = neighbours.nearest(locator.train, log_of(test, locator.train), 2, metric == "cosine")
+    near, distance = neighbours.most_alike(locator.train, log_of(test, locator.train), 2, metric == "cosine")
     known, asked = ((wifi(table) - wifi(train).min(axis=None) + 1).fillna(0) ** 2 for table in (train, test))
     model = KNeighborsRegressor(5, weights="distance", metric=metric).fit(known, train[["x", "y"]])
     assert np.mean(near[:, :5] == model.kneighbors(asked)[1]) > 0.98  # ties may fall either way

@@ -19,5 +19,5 @@ def test_clearance_is_the_signed_distance_to_a_wall(plan):
 def test_a_shifted_pixel_finds_the_nearest_spot_of_its_floor():
     spots, floor = np.array([10 + 10j, 30 + 20j, 30 + 20j]), np.array([0, 0, 1])
     pixels = RASTER.index(np.full(2, 10 + 10j), np.array([0, 1]))
-    nearest = RASTER.nearest(spots, floor, 2)
+    nearest = RASTER.territories(spots, floor, 2)
     assert nearest[pixels].tolist() == [0, 2] and nearest[pixels + RASTER.step(18 + 9j)].tolist() == [1, 2]

@@ -16,7 +16,7 @@ def test_odd_readings_get_the_notes_of_single_readings(walk):
 def test_the_truth_gives_the_fields_figures():
     truth = pd.DataFrame({"x": np.zeros(101), "y": 0, "floor": 0})
     report = reports.truth_report(truth.assign(x=np.arange(101), floor=np.arange(101) > 90), truth)
-    assert "median 50.00 m, 75th percentile 75.00 m, 95th 95.00 m, 90.1% on the right floor" in report
+    assert "median 50.00 m, 75th percentile 75.00 m, 95th 110.00 m, 90.1% on the right floor" in report
 
 
 def test_a_folders_report_leads_with_long_traces_and_names_the_worst(held):

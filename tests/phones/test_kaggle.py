@@ -63,7 +63,13 @@ def test_damage_is_noted_and_every_id_is_answered(mall):
     TEST.with_name("site0F1x22.txt").write_text("")
     result = mall()
     assert errors(result)[:24].mean() < 1 and errors(result)[32:40].mean() < 6
-    for note in ("x0.txt: damaged", "x1.txt: damaged", "LM has no number", "x20.txt: no Wi-Fi", "x21.txt: no sensors"):
+    for note in (
+        "x0.txt: damaged",
+        "x1.txt: damaged",
+        "floor LM: no number",
+        "x20.txt: no Wi-Fi",
+        "x21.txt: no sensors",
+    ):
         assert note in result.err
     assert "x2.txt: damaged" in result.err and "never" not in result.err
 
@@ -75,7 +81,8 @@ def test_it_runs_without_a_plan_or_with_a_broken_one(mall, monkeypatch):
     assert errors(result).median() < 1 and result.err.count("no usable floor plan") == 2
     shutil.rmtree("mall/metadata")
     monkeypatch.setitem(sys.modules, "shapely", None)
-    assert mall().out == result.out
+    again = mall()
+    assert again.out == result.out and "floor B1, F1: no usable floor plan" in again.err
 
 
 @pytest.mark.parametrize(
@@ -105,7 +112,9 @@ def test_cv_on_the_public_samples_layout_holds_out_whole_traces(mall, walk, monk
         shutil.copytree(f"mall/metadata/site0/{floor}", f"clone/data/site0/{floor}")
         shutil.copytree(TRAIN / floor, f"clone/data/site0/{floor}/path_data_files")
     result = walk(None, None, "clone", "--cv", "--plot", "cv.svg")
-    assert not result.err and "40 traces with 6 waypoints" in result.out and "Wi-Fi alone" in Path("cv.svg").read_text()
+    assert (
+        not result.err and "40 traces with 6 waypoints" in result.out and "alone (Wi-Fi)" in Path("cv.svg").read_text()
+    )
     assert float(re.search(r"site0 +([\d.]+) m", result.out)[1]) < 2 and "100.0%" in result.out
     sizes = []
     monkeypatch.setattr(kaggle, "SiteModel", lambda walks, plans: sizes.append(len(walks)) or SiteModel(walks, plans))
@@ -126,6 +135,7 @@ def test_the_manuals_code_runs_and_its_moves_are_used(mall):
     pd.testing.assert_frame_equal(names["submission"], printed, check_dtype=False, atol=0.006)
     assert not names["mine"].equals(names["submission"])
     assert names["mine"][folders.ID].tolist() == printed[folders.ID].tolist()
+    assert misses(names["joint"], names["theirs"]).mean() < misses(names["submission"], names["theirs"]).mean()
     held, again = names["held"], names["again"]
     assert {"site", "trace", "time", "true_x", "true_y", "true_floor", "radius"} <= set(held)
     assert again["dx"].to_numpy() == pytest.approx(0.9 * held["dx"].to_numpy(), nan_ok=True)
@@ -136,7 +146,7 @@ def test_rows_may_come_back_in_any_order_but_not_from_elsewhere(original):
     folder = kaggle.Folder(original)
     rows = folder.rows()
     assert folder.submission(rows[::-1][["file", "time", "dx", "dy"]]).equals(folder.submission())
-    with pytest.raises(InputError, match="lack dx"):
+    with pytest.raises(InputError, match="dx and dy"):
         folder.submission(rows.drop(columns="dx"))
     with pytest.raises(InputError, match="none of these traces"):
         folder.submission(rows.assign(file="other.txt"))
@@ -215,7 +225,7 @@ def test_wifi_that_is_missing_and_traces_that_are_cut_are_noted(mall):
     edited(lambda text: re.sub(r".*TYPE_WIFI.*\n", "", text), "train/site0/B1/*.txt")
     TEST.write_text("".join(re.findall(r"^000000000\d{4}\t.*\n", TEST.read_text(), re.MULTILINE)))
     err = mall().err
-    assert "floor B1 has no Wi-Fi" in err and "F1x20.txt: its records end before" in err
+    assert "floor B1: no Wi-Fi" in err and "F1x20.txt: its records end before" in err
 
 
 def test_the_mended_plan_is_the_one_used(mall):

@@ -21,9 +21,8 @@ def trace(training):
 
 def test_scans_between_rows_count_from_where_they_were_made(model, trace):
     log = model.log_of([trace._replace(times=trace.times[[0, 3]])])
-    heard, news = model.building.heard(log)
-    route = locating.route_along(model.building, heard, locating.stations_for(model.building, heard, news), news)
-    walk = next(locating.walks_along(model.building, route, model.building.evidence(heard, route)))
+    route, evidence, _ = locating.prepared(model.building, log, trust_moves=True)
+    walk = next(locating.walks_along(model.building, route, evidence))
     first = next(iter(walk.emissions)).likelihood[:, 0]
     assert abs(np.average(walk.waypoints.position, weights=first**8) - trace.positions[0]) < 3
 

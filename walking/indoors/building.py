@@ -35,7 +35,7 @@ class Building:
     """The ground for rows with Wi-Fi scans.
 
     A mall comes with the `gait` of its dead reckoning, and with `plans` for any of its floors. Its
-    walks keep to one floor each. A model for held-out rows comes with the whole one's `tuning`.
+    walks keep to one floor each. A `tuning` that is given is not learned again.
     """
 
     place = PLACE
@@ -58,7 +58,8 @@ class Building:
         scans = Visits(train.scans.along(visits.position)[heard], visits.floor[row], pd.factorize(visits.group[row])[0])
         new, has_moves = np.isin(np.arange(len(train.rows)), row), {"dx", "distance"} & set(train.rows)
         if plans is None:
-            solution.check_metres(train.rows, indoors=True)
+            if "x" not in train.units:
+                solution.check_metres(train.rows, indoors=True)
             self.layout = around_places(visits.take(marked_rows(train.rows, APART, new)) if has_moves else visits)
         else:
             self.layout = over_plans(visits, scans, plans)
@@ -71,10 +72,11 @@ class Building:
             tuning = tuning or tune(known, scans.group, self.layout.gap)
             self.radio = Radio(RadioMap(known, *self.layout.spots, tuning.shape), tuning)
 
-    def check(self, test: Log) -> None:
+    def vetted(self, test: Log) -> Log:
         if "track" not in test.rows and {"dx", "distance"} & set(test.rows):
             raise InputError("no track column; name each row's walk, or remove the moves")
         self.reader.check(test)
+        return test
 
     @staticmethod
     def training_notes(table: Table) -> list[str]:
@@ -105,7 +107,7 @@ class Building:
         """For one station after another. Every scan counts for its nearest station, from where it was made."""
         prior = self.layout.waypoints.prior.astype(np.float32)
         signals = Signals(heard.scans.dbm, heard.scans.freshness)
-        station = route.stations.nearest()[heard.scans.row]
+        station = route.stations.of_rows()[heard.scans.row]
         made_at = heard.scans.along(route.path)
         shift = made_at - route.path[route.stations.row[station]]
         worth = self.worth(self.radio, route, station, made_at) if self.radio else np.zeros(0)

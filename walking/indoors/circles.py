@@ -36,7 +36,7 @@ def held_out_rows(train: Log, group: Array, out: Array, basis: Basis) -> Log:
 def circle_scale(building: Building, basis: Basis) -> float:
     """The factor on the radii with which held-out circles hold COVERAGE of their rows."""
     train, group = building.train, building.group
-    if building.radio is None or group.max() + 1 < FEWEST_TO_JUDGE:
+    if basis == Basis.FIXES or building.radio is None or group.max() + 1 < FEWEST_TO_JUDGE:
         return 1
     needed, groups = [np.ones(0)], 0
     for out in solution.folds(group):

@@ -10,7 +10,7 @@ from walking.indoors.layout import IN_WALL
 from walking.indoors.plans import Plan, plan_of
 from walking.indoors.raster import Raster
 
-SOUND = 0.98  # share of the waypoints that lie in the corridors of a true plan, or within IN_WALL of them
+TRUE_SHARE = 0.98  # share of the waypoints that lie in the corridors of a true plan, or within IN_WALL of them
 USABLE = 0.95  # under this, even at the best scale, it is the plan of something else
 STRETCHES = np.exp(np.arange(-0.3, 0.3, 0.008))  # tried along each axis, in steps narrower than a corridor
 FINER = np.exp(np.arange(-0.008, 0.008, 0.001))
@@ -50,11 +50,11 @@ def fitted(plan: Plan, visited: Array) -> tuple[Plan, str]:
     known = np.unique(visited)
     known = known[:: 1 + len(known) // MOST_WAYPOINTS]
     inside = share_inside(plan, known)
-    if inside < SOUND and len(known) >= FEWEST_TO_JUDGE:
+    if inside < TRUE_SHARE and len(known) >= FEWEST_TO_JUDGE:
         east, north = best_stretch(plan, known)
         stretched = plan_of(shapely.transform(plan.corridors, lambda points: points * [east, north]))
-        if share_inside(stretched, known) >= max(USABLE, inside + 1 - SOUND):
-            return stretched, f"its width was scaled by {east:.3f} and its height by {north:.3f} to fit the waypoints"
+        if share_inside(stretched, known) >= max(USABLE, inside + 1 - TRUE_SHARE):
+            return stretched, f"the plan was scaled by {east:.3f} east and {north:.3f} north to fit the waypoints"
     if inside < USABLE:
         raise InputError(f"no usable floor plan ({1 - inside:.0%} of the waypoints lie outside its corridors)")
     return plan, ""

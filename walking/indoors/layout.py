@@ -182,7 +182,7 @@ def over_plans(visits: Visits, scans: Visits, plans: Mapping[int, Plan]) -> Layo
 
     spots = Cells(waypoints, RADIO_SPOTS)
     pixel = raster.index(position, np.searchsorted(levels, floor))
-    spot = raster.nearest(spots.position, np.searchsorted(levels, spots.floor), len(levels))
+    spot = raster.territories(spots.position, np.searchsorted(levels, spots.floor), len(levels))
     gaps = held_out_gaps(scans)
     gaps = gaps[np.isfinite(gaps)]
     gap = 2 * float(np.median(gaps)) if len(gaps) else 0  # scans lie along lines, so the gaps between lines are wider

@@ -37,7 +37,7 @@ def features(log: Log, weakest: float, power: int, cosine: bool) -> tuple[Sparse
     return vectors, squares
 
 
-def nearest(known: Log, asked: Log, power: int, cosine: bool) -> tuple[Array, Array]:
+def most_alike(known: Log, asked: Log, power: int, cosine: bool) -> tuple[Array, Array]:
     """(asked, the most COUNTS): the known scans that are most alike, and their distances, nearest first."""
     weakest = known.scans.dbm.data.min(initial=0)
     ours, our_squares = features(known, weakest, power, cosine)
@@ -70,7 +70,7 @@ def tuned_choice(train: Log, group: Array) -> Choice:
     known, held = train.take(~out), train.take(np.isin(np.arange(len(out)), chosen))
     errors = {}
     for power, cosine in product(POWERS, (False, True)):
-        near, distance = nearest(known, held, power, cosine)
+        near, distance = most_alike(known, held, power, cosine)
         for count in COUNTS:
             errors[Choice(count, power, cosine)] = misses(
                 blend(known, near[:, :count], distance[:, :count]), held.rows
@@ -81,5 +81,5 @@ def tuned_choice(train: Log, group: Array) -> Choice:
 def tuned_neighbours(train: Log, group: Array, test: Log) -> pd.DataFrame:
     """x, y and floor for the test rows, which have the training rows' access points."""
     count, power, cosine = tuned_choice(train, group)
-    near, distance = nearest(train, test, power, cosine)
+    near, distance = most_alike(train, test, power, cosine)
     return blend(train, near[:, :count], distance[:, :count])

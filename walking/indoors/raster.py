@@ -36,7 +36,7 @@ class Raster:
         """What moving by `shift` adds to an index."""
         return round(shift.real / self.size) * self.columns + round(shift.imag / self.size)
 
-    def nearest(self, position: Array, image: Array, images: int) -> Array:
+    def territories(self, position: Array, image: Array, images: int) -> Array:
         """For each pixel of so many images, the index of the nearest position in the same image."""
         marks = np.full(images * self.rows * self.columns, -1, np.int32)
         marks[self.index(position, image)] = np.arange(len(position))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from itertools import cycle
 from typing import TYPE_CHECKING
@@ -9,10 +10,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from solution import Array, coordinates, draw_lines, positions_of
-from walking.io.pictures import COLOURS
+from solution import coordinates, positions_of
+from walking.io.pictures import COLOURS, draw_plan
 from walking.io.reports import by_site, leading, worst_traces
-from walking.phones.folders import Floors
+from walking.phones.folders import Floor, Floors
+from walking.scoring import ALONE, WHOLE
 from walking.search.moves import offsets_of
 
 if TYPE_CHECKING:
@@ -51,19 +53,21 @@ def distribution_figure(results: Mapping[str, pd.DataFrame]) -> Figure:
     return figure
 
 
-def draw_trace(axes: Axes, rows: pd.DataFrame, walls: list[Array]) -> None:
+def draw_trace(axes: Axes, rows: pd.DataFrame, floor: Floor) -> None:
     truth = rows["true_y"].to_numpy() + 1j * rows["true_x"].to_numpy()
     paths = {
         "true path (square: start)": (truth, "k", "-o"),
-        "our answer": (positions_of(rows), COLOURS[0], "-o"),
+        WHOLE: (positions_of(rows), COLOURS[0], "-o"),
         "sensors alone, from the true start": (truth[0] + np.nan_to_num(offsets_of(rows)).cumsum(), COLOURS[1], "--."),
-        "Wi-Fi alone": (rows["wifi_y"].to_numpy() + 1j * rows["wifi_x"].to_numpy(), COLOURS[2], ":^"),
+        f"{ALONE} (Wi-Fi)": (rows["wifi_y"].to_numpy() + 1j * rows["wifi_x"].to_numpy(), COLOURS[2], ":^"),
     }
     for label, (path, colour, style) in paths.items():
         axes.plot(path.imag, path.real, style, color=colour, label=label, markersize=4, linewidth=1.2)
     axes.plot(truth[0].imag, truth[0].real, "ks", markersize=9, fillstyle="none")
-    for wall in walls:
-        draw_lines(axes, wall[None], color="0.7", linewidth=0.6, zorder=0)
+    visits = Counter(floor.known.tolist()) - Counter(truth.tolist())  # a held-out trace's own are unknown to its model
+    known = np.array(list(visits), complex)
+    axes.plot(known.imag, known.real, "+", color="0.45", markersize=5, zorder=1, label="waypoints of other traces")
+    draw_plan(axes, floor.walls)
     # A stray scan must not shrink the trace to a dot, so Wi-Fi has no say in the view.
     shown = coordinates(np.concatenate([path for path, _, _ in list(paths.values())[:-1]]))
     x, y = (shown.min(axis=0) + shown.max(axis=0)) / 2
@@ -80,15 +84,17 @@ def folder_cv_figure(held: pd.DataFrame, floors: Floors, count: int) -> Figure:
     figure = Figure(figsize=(13, 9), layout="constrained")
     grid = figure.add_gridspec(2, len(worst), height_ratios=[4, 5])
     which = "as long as the test's" if held["long"].any() else "all shorter than the test's"
-    draw_distribution(figure.add_subplot(grid[0, :], title=f"Held-out traces, {which}"), by_site(lead))
+    draw_distribution(
+        figure.add_subplot(grid[0, :], title=f"{WHOLE.capitalize()}: held-out traces, {which}"), by_site(lead)
+    )
     for index, (file, share) in enumerate(worst.items()):
         rows = lead[lead["file"] == file]
         site, trace, true_floor, floor = rows[["site", "trace", "true_floor", "floor"]].iloc[0]
         axes = figure.add_subplot(grid[1, index])
-        draw_trace(axes, rows, floors.walls.get((site, true_floor), []))
-        title = f"{trace}: {share:.0%} of the error\n{site}, {floors.names[site, true_floor]}"
+        draw_trace(axes, rows, floors[site, true_floor])
+        title = f"{trace}: {share:.0%} of the error\n{site}, {floors[site, true_floor].name}"
         if floor != true_floor:
-            title += f" (we say {floors.names[site, floor]})"
+            title += f" (we say {floors[site, floor].name})"
         axes.set_title(title, fontsize=10, parse_math=False)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
     return figure

@@ -52,6 +52,16 @@ def draw_walks(axes: Axes, answer: pd.DataFrame, rows: Array, unit: float) -> No
         axes.annotate(name, place, (4, 4), textcoords="offset points", fontsize=7, color=colour, parse_math=False)
 
 
+def draw_plan(axes: Axes, walls: list[Array]) -> None:
+    """The corridors, shaded. The outlines of shops run the other way round, so they are holes."""
+    from matplotlib.patches import PathPatch
+    from matplotlib.path import Path
+
+    if walls:
+        outline = Path.make_compound_path(*(Path(solution.coordinates(wall), closed=True) for wall in walls))
+        axes.add_patch(PathPatch(outline, facecolor="#fdf3d9", edgecolor="0.65", lw=0.5, zorder=0, label="corridors"))
+
+
 def draw_scans(axes: Axes, position: Array) -> None:
     """Single scans, which have no path to join them."""
     axes.plot(position.imag, position.real, ".", color=COLOURS[0], markersize=4, rasterized=len(position) > 5000)
@@ -68,8 +78,7 @@ def walks_figure(answer: pd.DataFrame, truth: Array | None, panels: list[Panel])
     figure, all_axes = solution.new_figure(min(len(panels), MOST_PANELS), shown)
     for axes, panel in zip(all_axes, panels, strict=False):
         axes.plot(*solution.coordinates(panel.known / unit).T, ".", color="0.8", markersize=2, rasterized=True)
-        for wall in panel.walls:
-            draw_lines(axes, wall[None] / unit, color="0.6", linewidth=0.5)
+        draw_plan(axes, [wall / unit for wall in panel.walls])
         if truth is not None:
             draw_lines(axes, np.c_[position, truth][panel.rows] / unit, color="0.2", linewidth=0.4, alpha=0.5)
             axes.plot(*solution.coordinates(truth[panel.rows] / unit).T, "kx", markersize=3, markeredgewidth=0.5)
@@ -111,7 +120,6 @@ def folder_figure(rows: pd.DataFrame, truth: pd.DataFrame | None, floors: Floors
     answer, panels = rows.iloc[order].rename(columns={"trace": "track"}), []
     for site, level in sorted(set(zip(rows["site"], rows["floor"], strict=True))):
         here = ((answer["site"] == site) & (answer["floor"] == level)).to_numpy()
-        panels.append(
-            Panel(f"{site}, {floors.names[site, level]}", here, np.zeros(0), floors.walls.get((site, level), []))
-        )
+        floor = floors[site, level]
+        panels.append(Panel(f"{site}, {floor.name}", here, floor.known, floor.walls))
     return walks_figure(answer, None if truth is None else positions_of(truth)[order], panels)

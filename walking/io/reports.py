@@ -10,12 +10,12 @@ import pandas as pd
 
 import solution
 from solution import positions_of
-from walking.scoring import FLOOR_PENALTY, PERCENTILES, misses, percentiles
+from walking.scoring import FLOOR_PENALTY, PERCENTILES, WHOLE, misses, percentiles
 
 
 def truth_report(answer: pd.DataFrame, truth: pd.DataFrame) -> str:
     miss = abs(positions_of(answer) - positions_of(truth))
-    median, upper, tail = percentiles(miss).values()
+    median, upper, tail = percentiles(misses(answer, truth)).values()
     parts = [f"mean distance {miss.mean():.2f} m", f"median {median:.2f} m"]
     parts += [f"75th percentile {upper:.2f} m", f"95th {tail:.2f} m"]
     if "floor" in answer and "floor" in truth:
@@ -24,6 +24,19 @@ def truth_report(answer: pd.DataFrame, truth: pd.DataFrame) -> str:
     if "radius" in answer:
         parts.append(f"{np.mean(miss <= answer['radius'].to_numpy()):.1%} inside their circles")
     return ", ".join(parts)
+
+
+def search_notes(source: object, answer: pd.DataFrame, names: pd.Series[Any]) -> list[str]:
+    """On the moves and fixes that were not believed. `names` are those of each row's walk."""
+    notes = []
+    if len(wrong := names[answer["set_aside"].to_numpy(bool)].unique()):
+        count = f"{len(wrong)} of {names.nunique()} walk(s), first {wrong[0]}"
+        cure = "check their unit and axes"
+        notes.append(f"{source}: the moves of {count}, do not fit the readings and were set aside; {cure}")
+    if len(astray := names[answer["fix_off_map"].to_numpy(bool)]):
+        count = f"{len(astray)} fix(es), first in walk {astray.iloc[0]}"
+        notes.append(f"{source}: {count}, lie far off the map and were ignored; check their unit and axes")
+    return notes
 
 
 def figures_table(heading: str, results: Mapping[str, pd.DataFrame]) -> str:
@@ -71,8 +84,8 @@ def worst_traces(held: pd.DataFrame, count: int) -> pd.Series[float]:
 
 
 def folder_cv_report(held: pd.DataFrame, shortest: int, worst: int) -> str:
-    text = f"5-fold cross-validation by trace, {held['file'].nunique()} traces. An estimate, not a leaderboard score.\n"
-    text += f"A floor missed adds {FLOOR_PENALTY} m to every figure.\n"
+    text = f"5-fold cross-validation of {WHOLE} by trace, {held['file'].nunique()} traces.\n"
+    text += f"An estimate, not a leaderboard score. A floor missed adds {FLOOR_PENALTY} m to every figure.\n"
     kinds = {True: f"with {shortest} waypoints or more, like the test's", False: "shorter, unlike the test's"}
     for is_long, kind in kinds.items():
         if len(rows := held[held["long"] == is_long]):

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 import solution
-from solution import DRIFTS, POSITION, READING, Array, InputError, Sites, Table
+from solution import DRIFTS, POSITION, READING, Array, Column, InputError, Sites, Table
 from walking.arrays import pooling
 from walking.log import Log, first_rows, walk_numbers
 from walking.search.decoder import Emission, Waypoints
@@ -80,6 +80,10 @@ def offset_prior(drift: Array) -> tuple[Array, Array, Array]:
     return offsets, blur, chances / chances.sum(axis=0) @ drift
 
 
+def as_table(log: Log) -> Table:
+    return Table("", log.rows, {name: Column(name, unit) for name, unit in log.units.items()})
+
+
 class Trails:
     """The ground for walks that report elevation and direction. The state's bias is the altimeter's offset."""
 
@@ -87,12 +91,13 @@ class Trails:
     self_locating = np.inf  # these readings show a jump by themselves
 
     def __init__(self, train: Log) -> None:
-        self.points = solution.training_points(train.rows)
+        self.points = solution.training_points(as_table(train))
+        self.units = train.units
         trails = solution.learned_map(self.points, same_log=False)
         self.map = solution.drifted(trails)  # as single readings see it, to judge a test file by
         drift = SAME_LOG_DRIFT
         if trails.drift is not None:
-            drift = (trails.drift + 1 / len(DRIFTS)) / 2  # a walk pays for a rare offset only once, so rule none out
+            drift = (trails.drift.sum(axis=1) + 1 / len(DRIFTS)) / 2  # a walk pays for a rare offset only once
 
         sites, grain = few_sites(trails.sites, trails.spacing / CELLS_PER_SPACING)
         mass = sites.mass.sum(axis=1)
@@ -113,12 +118,13 @@ class Trails:
         self.own_concentration = np.median(sites.concentration)
         self.noise = spread * float(np.maximum(1, drift @ DRIFTS))
 
-    def check(self, test: Log) -> None:
+    def vetted(self, test: Log) -> Log:
+        """The rows in the training rows' unit, if they fit the map."""
         if not set(READING) <= set(test.rows):
             raise InputError("expected columns elevation and direction, as in the training rows")
         if "track" not in test.rows:
             raise InputError("no track column; name each row's walk (for single readings, use solution.py)")
-        solution.check_fit(self.map, self.points, test.rows)
+        return test._replace(rows=solution.vetted(self.map, self.points, self.units, as_table(test)).rows)
 
     @staticmethod
     def training_notes(table: Table) -> list[str]:
@@ -183,7 +189,7 @@ class Trails:
     def evidence(self, heard: Log, route: Route) -> Evidence:
         """A station has one reading: the fullest of the rows around it, and of those the nearest."""
         readings = heard.rows[READING].to_numpy()
-        station = route.stations.nearest()
+        station = route.stations.of_rows()
         away = abs(np.arange(len(station)) - route.stations.row[station])
         best = np.lexsort([away, np.isnan(readings).sum(axis=1), station])
         seen = readings[best[np.unique(station[best], return_index=True)[1]]]

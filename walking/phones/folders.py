@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,11 +37,15 @@ class Site(NamedTuple):
         return {level: name for name, paths in self.traces.items() if paths and (level := level_of(name)) is not None}
 
 
-class Floors(NamedTuple):
-    """What pictures need of the floors, by site and number."""
+class Floor(NamedTuple):
+    """What pictures need of one."""
 
-    names: dict[tuple[str, int], str]  # of their folders
-    walls: dict[tuple[str, int], list[Array]]
+    name: str  # of its folder
+    walls: list[Array]
+    known: Array  # the training waypoints
+
+
+Floors = dict[tuple[str, int], Floor]  # by site and number
 
 
 def level_of(floor: str) -> int | None:
@@ -151,6 +156,13 @@ class Training(NamedTuple):
     traces: list[Surveyed]
     plans: dict[int, Plan]
 
+    def floors(self, site: Site) -> Floors:
+        found = {}
+        for level, name in site.floors().items():
+            known = np.concatenate([[], *(one.features.positions for one in self.traces if one.floor == level)])
+            found[site.name, level] = Floor(name, self.plans[level].walls if level in self.plans else [], known)
+        return found
+
 
 def sound_traces(levels: dict[Path, int], read: list[TraceFeatures], notes: list[str]) -> list[Surveyed]:
     """Each once, and without those that are damaged."""
@@ -165,26 +177,24 @@ def sound_traces(levels: dict[Path, int], read: list[TraceFeatures], notes: list
     return list(traces.values())
 
 
-def floor_plan(folder: Path, traces: list[TraceFeatures], notes: list[str]) -> Plan | None:
+def floor_plan(folder: Path, traces: list[TraceFeatures]) -> tuple[Plan | None, str]:
+    """And what was wrong with it, if anything."""
     try:
-        plan, change = fitted(read_plan(folder), np.concatenate([trace.positions for trace in traces]))
+        return fitted(read_plan(folder), np.concatenate([trace.positions for trace in traces]))
     except InputError as fault:
-        notes.append(f"{folder}: {fault}; waypoints are generated around the known ones")
-        return None
-    if change:
-        notes.append(f"{folder}: {change}")
-    return plan
+        return None, f"{fault}; waypoints are generated around the known ones"
 
 
 def read_site(site: Site, notes: list[str], spread: Mapper, progress: Progress) -> Training:
-    """The site's traces and plans. What has to be left out or mended is added to `notes`."""
+    """The site's traces and plans. What has to be left out or mended is added to `notes`, once for all its floors."""
     levels: dict[Path, int] = {}
+    floors_with: dict[str, list[str]] = defaultdict(list)
     for floor, paths in site.traces.items():
         level = level_of(floor)
         if level is None:
-            notes.append(f"{site.name}: floor {floor} has no number; its {len(paths)} trace(s) left out")
+            floors_with["no number in the name; the traces are left out"].append(floor)
         elif not paths:
-            notes.append(f"{site.name}: floor {floor} has no traces named *.txt, so no answer lies on it")
+            floors_with["no traces named *.txt, so no answer lies there"].append(floor)
         else:
             levels |= dict.fromkeys(paths, level)
     read = [trace for _, trace in zip(progress(list(levels)), spread(read_features, levels), strict=True)]
@@ -195,7 +205,11 @@ def read_site(site: Site, notes: list[str], spread: Mapper, progress: Progress) 
     for level, floor in site.floors().items():
         here = [trace.features for trace in traces if trace.floor == level]
         if not any(len(trace.scan_times) for trace in here):
-            notes.append(f"{site.name}: floor {floor} has no Wi-Fi in its training traces, so walks on it may be lost")
-        if here and (plan := floor_plan(site.plans / floor, here, notes)):
+            floors_with["no Wi-Fi in the training traces, so walks there may be lost"].append(floor)
+        plan, fault = floor_plan(site.plans / floor, here) if here else (None, "")
+        if plan:
             plans[level] = plan
+        if fault:
+            floors_with[fault].append(floor)
+    notes += [f"{site.name}, floor {', '.join(floors)}: {fault}" for fault, floors in floors_with.items()]
     return Training(traces, plans)

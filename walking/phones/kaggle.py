@@ -13,8 +13,9 @@ from threadpoolctl import threadpool_limits
 
 import solution
 from solution import FOLDS, Array, InputError, Progress
-from walking.locator import set_aside_notes
-from walking.log import PLACE, Log
+from walking.io.reports import search_notes
+from walking.io.tables import check_rows
+from walking.log import FIX, PLACE, Log
 from walking.phones import folders
 from walking.phones.folders import ID, Floors, Mapper, Site, Training
 from walking.phones.sites import SiteModel
@@ -26,8 +27,8 @@ USUAL_TEST_ROWS = 6  # the fewest of any trace in Kaggle's test set
 WORST = 3  # traces that are named and drawn
 
 
-def with_moves(rows: pd.DataFrame, given: pd.DataFrame | None) -> pd.DataFrame:
-    """The rows, with the moves of those `given` that have the same file and time. Other columns stay ours."""
+def with_given(rows: pd.DataFrame, given: pd.DataFrame | None) -> pd.DataFrame:
+    """The rows, with the moves and fixes of those `given` that have the same file and time. The rest stay ours."""
 
     def key(table: pd.DataFrame) -> pd.MultiIndex:
         parts = [table["file"].map(str), (1000 * table["time"]).round()]
@@ -36,8 +37,8 @@ def with_moves(rows: pd.DataFrame, given: pd.DataFrame | None) -> pd.DataFrame:
     if given is None:
         return rows
     match = key(given.reset_index(drop=True)).get_indexer(key(rows))
-    columns = [name for name in MOVE if name in given]
-    rows = rows.copy()
+    columns = [name for name in MOVE + FIX if name in given]
+    rows = rows.assign(**{name: np.nan for name in columns if name not in rows})
     rows.loc[match >= 0, columns] = solution.numbers_of(given, columns)[match[match >= 0]]
     return rows
 
@@ -68,7 +69,7 @@ def held_out_fold(training: Training, given: pd.DataFrame | None, shortest: int 
     held = [training.traces[index] for index in np.flatnonzero(out)]
     log = model.log_of([trace.features for trace in held])
     truth = pd.concat([trace.rows() for trace in held], ignore_index=True)
-    rows = with_moves(truth[["trace", "time", "file"]].join(log.rows), given)
+    rows = with_given(truth[["trace", "time", "file"]].join(log.rows), given)
     log = log._replace(rows=rows)
     answer = model.locate(log)
     rows = rows.drop(columns="track").join([answer, truth[PLACE].add_prefix("true_")])
@@ -92,7 +93,6 @@ class Folder:
         self.processes = processes
         self.progress = progress
         self.notes: list[str] = []
-        self.floors = Floors({}, {})
 
     def ids(self) -> pd.DataFrame:
         """The sample submission's rows: the id, and its site, trace and time in seconds."""
@@ -113,12 +113,9 @@ class Folder:
             solution.workers(self.processes) if self.processes > 1 else nullcontext(map) as spread,
         ):
             for site in self.progress(sites):
-                training = folders.read_site(site, self.notes, spread, self.progress)
-                self.floors.names.update({(site.name, level): name for level, name in site.floors().items()})
-                self.floors.walls.update({(site.name, level): plan.walls for level, plan in training.plans.items()})
-                yield site, training, spread
+                yield site, folders.read_site(site, self.notes, spread, self.progress), spread
 
-    def _test_logs(self, ids: pd.DataFrame) -> Iterator[tuple[SiteModel, Log]]:
+    def _test_logs(self, ids: pd.DataFrame) -> Iterator[tuple[SiteModel, Log, Floors]]:
         files = folders.find_tests(self.path, ids["trace"].unique())
         ids = ids.assign(file=ids["trace"].map(files).map(str)).sort_values(["trace", "time"], kind="stable")
         for site, training, spread in self._sites(folders.find_sites(self.path, ids["site"].unique())):
@@ -130,56 +127,67 @@ class Folder:
             for path, trace in zip(times, traces, strict=True):
                 self.notes += [f"{path}: {fault}" for fault in model.faults(trace)]
             log = model.log_of(traces)
-            yield model, log._replace(rows=rows.join(log.rows.set_axis(rows.index)))
+            yield model, log._replace(rows=rows.join(log.rows.set_axis(rows.index))), training.floors(site)
 
     def _checked(self, rows: pd.DataFrame | None) -> pd.DataFrame | None:
-        if rows is not None:
-            if missing := {"file", "time", "dx", "dy"} - set(getattr(rows, "columns", [])):
-                raise InputError(f"the rows lack {min(missing)}; hand back those of rows() or held_out(), changed")
-            if (solution.numbers_of(rows.reindex(columns=MOVE), MOVE)[:, 2:] < 0).any():
-                raise InputError("along, across and distance must not be negative; leave them blank if unknown")
-        return rows
+        """The moves and fixes of rows that were handed back, as numbers."""
+        if rows is None:
+            return None
+        if missing := {"file", "time"} - set(getattr(rows, "columns", [])):
+            raise InputError(f"the rows lack {min(missing)}; hand back those of rows() or held_out(), changed")
+        check_rows(table := solution.table_of(rows, MOVE + FIX))
+        if table.rows.columns.empty:
+            raise InputError("the rows have no moves and no fixes; give dx and dy, or fix_x, fix_y and fix_radius")
+        if (table.rows.filter(["along", "across"]) < 0).any(axis=None):
+            raise InputError("along and across must not be negative; leave them blank if unknown")
+        return table.rows.assign(file=rows["file"].to_numpy(), time=rows["time"].to_numpy())
 
     def _report(self, answered: pd.DataFrame, given: pd.DataFrame | None) -> None:
         if given is not None and (strangers := set(given["file"].map(str)) - set(answered["file"])):
             raise InputError(f"{min(strangers)} is none of these traces; submission takes rows(), held_out its own")
-        self.notes += set_aside_notes(self.path, answered["set_aside"], answered["trace"])
+        self.notes += search_notes(self.path, answered, answered["trace"])
 
     def rows(self) -> pd.DataFrame:
         """What the decoder is given for each id: site, trace, time, file, and the move from the row before."""
         ids = self.ids()
-        parts = [log.rows.drop(columns="track") for _, log in self._test_logs(ids)]
+        parts = [log.rows.drop(columns="track") for _, log, _ in self._test_logs(ids)]
         return pd.concat(parts or [ids.reindex(columns=[*ids, "file", *MOVE])]).sort_index()
 
-    def located(self, rows: pd.DataFrame | None = None) -> pd.DataFrame:
-        """`rows()` with their answers: x, y, floor, radius, and whether the moves were `set_aside`."""
+    def located(self, rows: pd.DataFrame | None = None) -> tuple[pd.DataFrame, Floors]:
+        """`rows()` with all that the search says of them, and the floors of their sites."""
         given, ids = self._checked(rows), self.ids()
-        parts = []
-        for model, log in self._test_logs(ids):
-            log = log._replace(rows=with_moves(log.rows, given))
+        parts, floors = [], Floors()
+        for model, log, of_site in self._test_logs(ids):
+            floors |= of_site
+            log = log._replace(rows=with_given(log.rows, given))
             parts.append(log.rows.drop(columns="track").join(model.locate(log)))
-        empty = ids.assign(file="", x=0.0, y=0.0, floor=0, radius=0.0, set_aside=False)
+        empty = ids.assign(file="", x=0.0, y=0.0, floor=0, radius=0.0, set_aside=False, fix_off_map=False)
         answered = pd.concat(parts or [empty]).sort_index()
         self._report(answered, given)
-        return answered
+        return answered, floors
 
     def submission(self, rows: pd.DataFrame | None = None, radius: bool = False) -> pd.DataFrame:
-        """An answer for each id, in the sample's order. `rows` are some of `rows()`, with moves of your own."""
-        return self.located(rows)[SUBMISSION + ["radius"] * radius]
+        """An answer for each id, in the sample's order. `rows` are some of `rows()`, with moves or fixes."""
+        return self.located(rows)[0][SUBMISSION + ["radius"] * radius]
 
-    def held_out(self, rows: pd.DataFrame | None = None, wifi_of_worst: bool = False) -> pd.DataFrame:
+    def held_out(self, rows: pd.DataFrame | None = None) -> pd.DataFrame:
         """Every training waypoint, located with its trace held out: its move, answer, truth and miss.
 
-        `rows` are some of an earlier result, with moves of your own.
+        `rows` are some of an earlier result, with moves or fixes.
         """
+        return self.validated(rows)[0].drop(columns="basis")
+
+    def validated(self, rows: pd.DataFrame | None = None, wifi_of_worst: bool = False) -> tuple[pd.DataFrame, Floors]:
+        """`held_out`, and the floors of the sites."""
         given = self._checked(rows)
         names = self.ids()["site"].unique() if self.sample.exists() else None
         shortest = self.shortest_test()
-        found = []
+        found, floors = [], Floors()
         for site, training, spread in self._sites(folders.find_sites(self.path, names)):
             if len(training.traces) < FOLDS:
                 self.notes.append(f"{site.name}: under {FOLDS} traces; left out")
                 continue
+            floors |= training.floors(site)
             masks = even_folds(training, shortest)
             parts = spread(partial(held_out_fold, training, given, shortest if wifi_of_worst else None), masks)
             found += [part.assign(site=site.name) for _, part in zip(self.progress(masks), parts, strict=True)]
@@ -188,4 +196,4 @@ class Folder:
         answered = pd.concat(found).sort_values(["site", "file"], kind="stable", ignore_index=True)
         answered["long"] = answered.groupby("file")["time"].transform("size") >= shortest
         self._report(answered, given)
-        return answered[["site", *answered.columns.drop("site")]]
+        return answered[["site", *answered.columns.drop("site")]], floors

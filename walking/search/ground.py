@@ -24,6 +24,9 @@ class Route(NamedTuple):
     path: Array  # for each row, the sum of the offsets so far
     walks: list[Array]  # the stations of each
 
+    def unmoved(self) -> Route:
+        return self._replace(moves=self.moves.blank())
+
 
 class Evidence(NamedTuple):
     """What the readings along a route say. The other fields are as in `Walk`."""

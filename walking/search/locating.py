@@ -14,9 +14,10 @@ from solution import Array, Progress, positions_of
 from walking.log import Log, first_rows, walk_numbers
 from walking.search.answers import answers
 from walking.search.decoder import Hypothesis, Walk, decode
+from walking.search.fixes import Fixes, fixes_of, usable_fixes, with_fixes
 from walking.search.ground import Evidence, Ground, Route
 from walking.search.moves import MOVE, moves_between
-from walking.search.stations import LEAST_MOVE, News, Stations, stations_of
+from walking.search.stations import LEAST_MOVE, News, stations_of
 from walking.search.trial import by_suspicion, wrong_moves
 
 
@@ -26,26 +27,35 @@ class Basis(IntEnum):
     ONE_READING = 0
     READINGS = 1
     MOVES = 2
+    FIXES = 3
 
 
 def without_moves(log: Log) -> Log:
     return log._replace(rows=log.rows.drop(columns=MOVE, errors="ignore"))
 
 
-def stations_for(ground: Ground, log: Log, news: News) -> Stations:
-    moves = ground.transitions.gait.scaled(log.rows)
-    return stations_of(first_rows(log.rows), moves.offset, moves.length(), ground.transitions.apart, news)
-
-
-def route_along(ground: Ground, log: Log, stations: Stations, news: News) -> Route:
-    gait = ground.transitions.gait
+def route_of(ground: Ground, log: Log, news: News, spaced_by: Log) -> Route:
+    """The stations are chosen by the moves of the same rows `spaced_by`."""
+    gait, first = ground.transitions.gait, first_rows(log.rows)
+    spacing = gait.scaled(spaced_by.rows)
+    stations = stations_of(first, spacing.offset, spacing.length(), ground.transitions.apart, news)
     scaled = gait.scaled(log.rows)
-    first = first_rows(log.rows)
     for field in scaled:
         field[first] = np.nan
     moves = gait.judged(moves_between(stations, scaled), stations.given)
     walks = np.split(np.arange(len(stations.row)), np.flatnonzero(first[stations.row]))[1:]
     return Route(stations, moves, news.elsewhere[stations.row], np.nan_to_num(scaled.offset).cumsum(), walks)
+
+
+def prepared(ground: Ground, test: Log, trust_moves: bool) -> tuple[Route, Evidence, Fixes]:
+    """Moves that are not trusted have no say in the stations, nor in what the readings are worth."""
+    waypoints = ground.transitions.waypoints
+    heard, news = ground.heard(test)
+    fixes = usable_fixes(test.rows, waypoints)
+    news = news._replace(new=news.new | fixes.known(), repeated=news.repeated & ~fixes.known())
+    route = route_of(ground, heard, news, heard if trust_moves else without_moves(heard))
+    evidence = ground.evidence(heard, route if trust_moves else route.unmoved())
+    return route, evidence._replace(emissions=with_fixes(evidence.emissions, fixes, route, waypoints)), fixes
 
 
 def hypotheses_for(ground: Ground, route: Route, evidence: Evidence, stations: Array) -> list[Hypothesis]:
@@ -66,37 +76,33 @@ def at_rows(found: pd.DataFrame, route: Route) -> pd.DataFrame:
     """The answers of the stations, for every row. Those between two follow the path that they report."""
     stations = route.stations
     position = route.path + stations.between(positions_of(found) - route.path[stations.row])
-    rows = found.iloc[stations.nearest()].reset_index(drop=True)
+    rows = found.iloc[stations.of_rows()].reset_index(drop=True)
     return rows.assign(x=position.imag, y=position.real, radius=stations.between(found["radius"].to_numpy()))
 
 
-def basis_of(route: Route) -> Array:
+def basis_of(route: Route, fixes: Fixes) -> Array:
     """For each station, what its walk is located by."""
     sizes = np.array([len(stations) for stations in route.walks], int)
-    measured = np.bincount(np.repeat(np.arange(len(sizes)), sizes), ~route.moves.unmeasured(), len(sizes))
-    return np.repeat(np.select([sizes == 1, measured == 0], [Basis.ONE_READING, Basis.READINGS], Basis.MOVES), sizes)
+    walk = np.repeat(np.arange(len(sizes)), sizes)
+    fixed = np.isin(walk, walk[route.stations.before[fixes.known()]])
+    moved = np.isin(walk, walk[~route.moves.unmeasured()])
+    return np.select([fixed, sizes[walk] == 1, moved], [Basis.FIXES, Basis.ONE_READING, Basis.MOVES], Basis.READINGS)
 
 
 def decoded(ground: Ground, test: Log, progress: Progress = iter) -> tuple[pd.DataFrame, pd.DataFrame]:
     """For the rows of one walk after another: their answers, and the sums of each walk's fit."""
-    heard, news = ground.heard(test)
-    route = route_along(ground, heard, stations_for(ground, heard, news), news)
-    walks = zip(walks_along(ground, route, ground.evidence(heard, route)), progress(route.walks), strict=True)
+    route, evidence, fixes = prepared(ground, test, trust_moves=True)
+    walks = zip(walks_along(ground, route, evidence), progress(route.walks), strict=True)
     found = answers(posterior for walk, _ in walks for posterior in decode(walk))
     fits = found[["log_evidence", "information"]].groupby(walk_numbers(test.rows)[route.stations.row]).sum()
-    found = found[["x", "y", "floor", "radius"]].assign(basis=basis_of(route))
+    found = found[["x", "y", "floor", "radius"]].assign(basis=basis_of(route, fixes))
     return at_rows(found, route), fits
 
 
 def trials(ground: Ground, test: Log) -> Iterator[tuple[Walk, list[Hypothesis]]]:
-    """Each walk with a station for every new reading, which moves that may be wrong have no say in.
-
-    Beside it are the hypotheses that do without its moves.
-    """
-    heard, news = ground.heard(test)
-    route = route_along(ground, heard, stations_for(ground, without_moves(heard), news), news)
-    unmoved = route._replace(moves=route.moves.blank())
-    evidence = ground.evidence(heard, unmoved)
+    """Each walk with a station for every new reading, and the hypotheses that do without its moves."""
+    route, evidence, _ = prepared(ground, test, trust_moves=False)
+    unmoved = route.unmoved()
     for walk, stations in zip(walks_along(ground, route, evidence), route.walks, strict=True):
         may_rest = walk.hypotheses[0].may_rest  # the same on both sides, since a rest speaks against no move
         yield walk, [one._replace(may_rest=may_rest) for one in hypotheses_for(ground, unmoved, evidence, stations)]
@@ -128,7 +134,7 @@ def as_decoded(ground: Ground, test: Log) -> Log:
 
 
 def locate(ground: Ground, test: Log, progress: Progress = iter) -> pd.DataFrame:
-    """x, y, floor, radius and `basis` for each row, and whether the moves of its walk were `set_aside` as wrong."""
+    """x, y, floor, radius and `basis` for each row; whether its moves were `set_aside`, and if its `fix_off_map`."""
     order = np.argsort(walk_numbers(test.rows), kind="stable")
     log = as_decoded(ground, test.take(order)) if len(order) else test
     walk = walk_numbers(log.rows)
@@ -141,4 +147,6 @@ def locate(ground: Ground, test: Log, progress: Progress = iter) -> pd.DataFrame
         if len(rows := rows_of(walk, wrong)):
             again = decoded(ground, without_moves(log.take(rows)), progress)[0].assign(set_aside=True)
             answer = pd.concat([answer[~answer.index.isin(rows)], again.set_axis(rows)]).sort_index()
+    waypoints = ground.transitions.waypoints
+    answer["fix_off_map"] = fixes_of(log.rows, waypoints).off_the_map(waypoints)
     return answer.iloc[np.argsort(order)].set_axis(test.rows.index)

@@ -46,7 +46,8 @@ class Stations(NamedTuple):
     share: Array  # how far it is from the one to the other, 0 to 1
     given: Array  # for each station, whether the log marks it, or we chose it among many like rows
 
-    def nearest(self) -> Array:
+    def of_rows(self) -> Array:
+        """The nearest to each."""
         return np.where(self.share > 0.5, self.after, self.before)
 
     def between(self, values: Array) -> Array:

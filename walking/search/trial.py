@@ -20,7 +20,7 @@ LOOKING_WRONG = (0.7, 0.1)  # share of the walks of a spoilt file; and of a soun
 DECISIVE = 10  # log likelihood ratio at which later rows need not be heard
 INDEPENDENT_ROWS = 8  # the most that a walk is worth: where the map is wrong, all its rows err together
 MOST_ROWS = 50  # heard in any case
-CLEAR = 3  # one that chance seldom gives
+ACQUITTAL = 3  # one for the moves of the most suspect walk that clears the whole file
 LAST_FEW = 3
 
 
@@ -60,6 +60,6 @@ def wrong_moves(walks: Iterable[tuple[Walk, Sequence[Hypothesis]]], count: int) 
         ratios[tried - 1] = log_ratio(*walk)
         votes.append(for_the_file(ratios[tried - 1]))
         expected = sum(votes) + (count - tried) * np.mean(votes[-LAST_FEW:])  # if the rest vote like the last few
-        if ratios[0] < -CLEAR or (tried >= LAST_FEW and expected < 0):
+        if ratios[0] < -ACQUITTAL or (tried >= LAST_FEW and expected < 0):
             break
     return (ratios > needed) | (len(votes) == count and sum(votes) > needed)
