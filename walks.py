@@ -60,7 +60,7 @@ def locate_table(args: argparse.Namespace) -> Outcome:
     truth = read_truth(args.truth, columns, len(test.rows)) if args.truth else None
     with naming(args.test):
         test = ground.vetted(test)
-    answer = locator.answer(test, args.radius)
+    answer = locator.answer(test, args.radius or bool(args.plot))
 
     printed = answer[columns + ["radius"] * args.radius]
     answer["track"] = test.rows.get("track", answer.index)

@@ -164,7 +164,9 @@ def ablation(args):
             "the readings' say": patch.object(solution, "DECISIVE", np.inf),
             "popularity": patch.object(solution, "ONE_OFF", 0),
         }
-    paired_changes(args, lambda: [area(landing("learned", *case[:2]), case[2]) / case[3] for case in cases], changes)
+    # Without recordings the readings have no say, or they would make up for a part that was taken out.
+    with patch.object(solution, "DECISIVE", solution.DECISIVE if "track" in cases[0][0] else np.inf):
+        paired_changes(args, lambda: [area(landing("learned", *one[:2]), one[2]) / one[3] for one in cases], changes)
 
 
 def growth(args):

@@ -15,6 +15,7 @@ import simulate_mall
 import solution
 import walks
 from benchmarks import FRESH_SEEDS, read_case
+from benchmarks.laws import finer
 from walking import Folder, WalkLocator, cross_validate
 
 SEED = FRESH_SEEDS[0]
@@ -49,6 +50,8 @@ def single_readings(args):
                 Path(scratch), *(simulate.simulate(SEED) if rows == 1334 else (pool[:rows], pool[-rows:]))
             )
             for name, options in commands.items():
+                if name == "--cv" and rows > 10**5:  # takes minutes
+                    continue
                 runs = 7 if rows == 1334 else 1
                 if args.peer and (name == "default" and rows < 10**5 or name == "--cv" and rows == 1334):
                     timed(f"{rows} rows, {name}, peer", args.peer, train, *options, runs=runs)
@@ -75,6 +78,8 @@ def whole_walks(args):
         "hikes, one walk of 10,000": (train, simulate.simulate_walks(SEED, 1, 10_000)),
         "indoor": split_floor(),
         "indoor, 10x walks": split_floor(test_walks=250),
+        "steps": tuple(map(finer, split_floor())),
+        "steps, 10x walks": tuple(map(finer, split_floor(test_walks=250))),
         "indoor, 10x training rows": split_floor(1000, corridors=13),
     }
     with tempfile.TemporaryDirectory() as scratch:

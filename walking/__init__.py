@@ -3,9 +3,11 @@
 The method is a hidden Markov model, whose hidden state is the waypoint that the walker is at.
 
 walk        the rows that share a `track`, in file order
+station     a row that is decoded; the rows between two stations follow from those
 waypoint    a place where a walker may be: a complex position, as in solution.py, and a floor
 ground      what knows the waypoints and the readings expected there: trails, or a building
 emission    how much likelier a row's reading is at each waypoint than at a random one
+fix         a position that a row brings along, with its radius
 move        what a row says of the way from the last: an offset, a distance, or nothing
 transition  the chance of each next waypoint, given the last and the move
 hypothesis  one guess at what holds for a whole walk but is not known, such as its pace

@@ -60,7 +60,13 @@ def test_a_fix_may_name_the_floor(survey):
     assert locator.predict(silent)["floor"].equals(test["floor"][:9])
 
 
-def test_the_radius_holds_nine_in_ten():
-    miss = np.hypot(*np.random.default_rng(0).normal(size=(2, 50_000)))
-    miss /= np.sqrt(np.random.default_rng(1).chisquare(fixes.FREEDOM, 50_000) / fixes.FREEDOM)
-    assert np.mean(miss < fixes.RADIUS) == pytest.approx(0.9, abs=0.005)
+def test_fixes_that_err_together_count_as_one():
+    misses = np.random.default_rng(0).normal(0, 1 / 2.146, (200, 2)) @ [1, 1j]  # nine in ten within a radius of 1
+    assert 200 * fixes.worth(misses, np.ones(200)) > 5
+    assert 200 * fixes.worth(misses[0] + misses / 10, np.ones(200)) == pytest.approx(1, abs=0.05)
+
+
+def test_vague_fixes_that_share_a_bias_cost_nothing(indoor):
+    locator, test = WalkLocator().fit(indoor[0]), indoor[1]
+    biased = fixed(test.assign(x=test["x"] + 12), radius=15, noise=2).assign(x=test["x"])
+    assert mean_miss(locator, biased) < mean_miss(locator, test) + 0.2

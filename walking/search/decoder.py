@@ -3,6 +3,7 @@
 The forward pass carries a belief from row to row: apply the transition, multiply by the emission,
 normalise. The backward pass carries what the later rows say the other way. Their product is the
 posterior. Each hypothesis has its own passes, and is weighed by how well it predicted the rows.
+The rows here are a walk's stations.
 """
 
 from __future__ import annotations

@@ -8,14 +8,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from solution import COVERAGE, Array
+from solution import Array
 from walking.arrays import distance_to
 from walking.log import FIX, column, first_rows
 from walking.search.decoder import Emission, Waypoints
 from walking.search.ground import Route
 
-FREEDOM = 4  # of Student's t for the miss of a fix: other people's circles have heavy tails too
-RADIUS = np.sqrt(FREEDOM * ((1 - COVERAGE) ** (-2 / FREEDOM) - 1))  # in scales: holds COVERAGE of that t in a plane
+EDGE = 6  # power by which a fix's weight falls outside its circle; inside, it is nearly even
+UNRELATED = 0.78  # radii between the misses of two fixes that share none of them, at the median
+LEAST_SHARED = 0.1  # of the error of a walk's fixes
 WRONG_FIX = 0.02  # the least emission, so that a walk outlives a wrong fix
 WRONG_FLOOR = 0.02  # weight of a waypoint on another floor than the fix names
 OFF_THE_MAP = 10  # radii from every waypoint
@@ -51,26 +52,41 @@ def usable_fixes(rows: pd.DataFrame, waypoints: Waypoints) -> Fixes:
 
 
 def likelihood(waypoints: Waypoints, fixes: Fixes) -> Array:
-    """Of each waypoint, given the fixes of one station. Those err together, so they share one weight."""
+    """Of each waypoint, given the fixes of one station, which share one weight."""
     log = np.zeros(len(waypoints.prior))
     shares = fixes.radius**-2 / np.sum(fixes.radius**-2)
     for position, radius, floor, share in zip(*fixes, shares, strict=True):
-        square = (RADIUS * abs(waypoints.position - position) / radius) ** 2
-        log -= share * (FREEDOM / 2 + 1) * np.log1p(square / FREEDOM)
+        log -= share * np.log1p((abs(waypoints.position - position) / radius) ** EDGE)
         log += share * np.log(WRONG_FLOOR) * (abs(waypoints.floor - floor) > 0.5)
     density = np.exp(log - log.max())
     return (density / (waypoints.prior @ density) + WRONG_FIX).astype(np.float32)
+
+
+def worth(start: Array, radius: Array) -> float:
+    """The weight of each of a walk's fixes, given where each puts the start of the reported path.
+
+    Those differ less than the radii allow if the fixes err together, as another model's answers do.
+    """
+    if len(start) < 2:
+        return 1
+    apart = np.median(abs(np.diff(start)) / np.maximum(radius[1:], radius[:-1]))
+    shared = max(1 - float(apart / UNRELATED) ** 2, LEAST_SHARED)
+    return 1 / (1 + shared * (len(start) - 1))
 
 
 def with_fixes(emissions: Iterable[Emission], fixes: Fixes, route: Route, waypoints: Waypoints) -> Iterator[Emission]:
     """Each fix counts for its nearest station, moved along the reported path to there."""
     row = np.flatnonzero(fixes.known())
     station = route.stations.of_rows()[row]
-    moved = fixes.position[row] + route.path[route.stations.row[station]] - route.path[row]
-    first = np.searchsorted(station, np.arange(len(route.stations.row) + 1)).tolist()
-    for emission, start, end in zip(emissions, first, first[1:], strict=False):
-        if start < end:
-            own = row[start:end]
-            weight = likelihood(waypoints, Fixes(moved[start:end], fixes.radius[own], fixes.floor[own]))
-            emission = Emission(emission.likelihood * weight[:, None], rest=0)  # a rest would pass the fix by
-        yield emission
+    fixes = Fixes(fixes.position[row] - route.path[row], fixes.radius[row], fixes.floor[row])
+    first = np.searchsorted(station, np.arange(len(route.stations.row) + 1))
+    emissions = iter(emissions)
+    for stations in route.walks:
+        one_each = first[stations][first[stations] < first[stations + 1]]
+        power = worth(fixes.position[one_each], fixes.radius[one_each])
+        for index, emission in zip(stations, emissions, strict=False):
+            if first[index] < first[index + 1]:
+                start, radius, floor = (field[first[index] : first[index + 1]] for field in fixes)
+                weight = likelihood(waypoints, Fixes(start + route.path[route.stations.row[index]], radius, floor))
+                emission = Emission(emission.likelihood * weight[:, None] ** power, rest=0)  # a rest would pass it by
+            yield emission
