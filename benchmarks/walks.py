@@ -27,9 +27,8 @@ def located(train, test, radius=False):
 
 
 def without_term(index, terms=radio_map.RadioMap.terms):
-    return patch.object(
-        radio_map.RadioMap, "terms", lambda *given: terms(*given) * np.float32(np.arange(3) != index)[:, None, None]
-    )
+    kept = np.float32(np.arange(3) != index)[:, None, None]
+    return patch.object(radio_map.RadioMap, "terms", lambda *given, **named: terms(*given, **named) * kept)
 
 
 def without_doubt(*given, tile_of=radio_map.tile_of):

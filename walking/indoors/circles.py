@@ -13,7 +13,8 @@ from walking.search.locating import Basis, decoded, without_moves
 MOST_SCANS = 150  # of a fold
 ENOUGH_GROUPS = {Basis.ONE_READING: 100, Basis.READINGS: 15, Basis.MOVES: 15}  # the rows of one err together
 IMAGINED_GROUPS = 3  # whose circles were right, since a few real ones can mislead
-LEAST_SCALE = {Basis.ONE_READING: 0.3, Basis.READINGS: 0.5, Basis.MOVES: 1}  # moves mislead where a survey has holes
+# Moves make a walk too sure of itself where the survey has holes, and held-out walks seldom cross those.
+LEAST_SCALE = {Basis.ONE_READING: 0.3, Basis.READINGS: 0.5, Basis.MOVES: 1.15}
 MOST_SCALE = 3
 
 

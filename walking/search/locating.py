@@ -117,7 +117,7 @@ def rows_of(walk: Array, chosen: Array) -> Array:
 def as_decoded(ground: Ground, test: Log) -> Log:
     """The walks, one after another, less what their moves would only seem to tell.
 
-    An unknown move between two runs that can each be located alone may be a pause in the recording. Vague
+    An unknown move between two runs that are long enough to locate may be a pause in the recording. Vague
     readings cannot show that, so it starts a new walk. A walk that never moves may have a dead step counter,
     so it does without moves: if it does stand still, its readings say so.
     """
@@ -125,8 +125,9 @@ def as_decoded(ground: Ground, test: Log) -> Log:
     first = first_rows(test.rows)
     start = np.flatnonzero(first | np.isnan(length))
     length = np.where(first, 0, np.nan_to_num(length))
-    is_long = np.add.reduceat(length, start) >= ground.self_locating
-    first[start[1:][is_long[1:] & is_long[:-1]]] = True
+    run = np.add.reduceat(length, start)
+    both_move = np.minimum(run[1:], run[:-1]) >= ground.transitions.apart
+    first[start[1:][both_move & (run[1:] + run[:-1] >= 2 * ground.self_locating)]] = True
     walk = first.cumsum()
     has_moved = np.bincount(walk, length)[walk] > LEAST_MOVE * ground.transitions.apart
     moves = {name: test.rows[name].where(has_moved) for name in MOVE if name in test.rows}
