@@ -40,3 +40,9 @@ def test_a_stream_is_pooled_as_far_as_its_noise_outweighs_the_motion(speed, size
 def test_unrelated_readings_are_not_pooled():
     values = np.random.default_rng(0).normal(size=(400, 6))
     assert pools_of(csr_array(values), np.zeros(400, int), variance=6).max() == 399
+
+
+def test_distances_without_readings_are_summed_however_long():
+    rows = np.arange(10)
+    news = News(rows % 3 == 0, rows < 0, rows < 0)
+    assert stations_of(rows == 0, np.full(10, np.nan + 0j), np.full(10, 9.0), 5, news).row.tolist() == [0, 3, 6, 9]

@@ -5,7 +5,9 @@ import pytest
 
 from conftest import misses
 from walking import WalkLocator
-from walking.search import trial
+from walking.io.tables import log_of
+from walking.mountains import trails
+from walking.search import locating, trial
 from walking.search.decoder import Emission, Hypothesis, Walk, Waypoints
 
 
@@ -83,3 +85,9 @@ def test_a_long_walk_is_worth_no_more_than_a_few_rows():
     one = Waypoints(np.zeros(1), np.zeros(1), np.ones(1), 1)
     walk = Walk(one, [Emission(np.ones((1, 1)))] * 40, staying(np.exp(-0.5)))
     assert trial.log_ratio(walk, staying(1)) == pytest.approx(0.5 * trial.INDEPENDENT_ROWS, rel=0.05)
+
+
+def test_offsets_are_not_tried_against_a_compass_that_they_do_not_use(locator, example):
+    for hikes, compasses in ((example[2][:8], 2), (offsets(example[2][:8]), 1)):
+        ((_, without_moves),) = locating.trials(locator.ground(), log_of(hikes, locator.train))
+        assert len(without_moves) == compasses * len(trails.PACES) + 1

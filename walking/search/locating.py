@@ -105,7 +105,9 @@ def trials(ground: Ground, test: Log) -> Iterator[tuple[Walk, list[Hypothesis]]]
     unmoved = route.unmoved()
     for walk, stations in zip(walks_along(ground, route, evidence), route.walks, strict=True):
         may_rest = walk.hypotheses[0].may_rest  # the same on both sides, since a rest speaks against no move
-        yield walk, [one._replace(may_rest=may_rest) for one in hypotheses_for(ground, unmoved, evidence, stations)]
+        by_offsets = not np.isnan(route.moves.offset[stations[1:]]).any()  # those earn nothing from the compass
+        others = hypotheses_for(ground, unmoved, evidence._replace(facing=None) if by_offsets else evidence, stations)
+        yield walk, [one._replace(may_rest=may_rest) for one in others]
 
 
 def rows_of(walk: Array, chosen: Array) -> Array:

@@ -100,7 +100,9 @@ def spaced(path: Array, length: Array, new: Array, apart: float) -> tuple[list[i
     """
     walked = length.cumsum()
     moved = length[length > 0]
-    if not len(moved) or np.median(moved) > apart / 2:
+    # Rows with a distance and no reading would only add the error of a ring each.
+    is_padded = not np.diff(path).any() and 0 < new[length > 0].sum() < len(moved) / 2
+    if not len(moved) or (np.median(moved) > apart / 2 and not is_padded):
         return thinned(walked, np.arange(len(walked)), LEAST_MOVE * apart), True
     turn = turns(path, walked, apart / 2)
     if new[1:].any() and np.median(np.diff(walked[new | (walked == 0)])) > SPARSE * apart:
