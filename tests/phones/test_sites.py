@@ -32,6 +32,7 @@ def test_all_the_scans_of_a_trace_share_their_error(model, trace, monkeypatch):
     monkeypatch.setattr(Radio, "worth", lambda *given: asked.append(given[1]) or worth(*given))
     model.locate(model.log_of([trace]))
     assert asked[0] == pytest.approx(len(trace.scan_times), rel=0.1)
+    assert asked[1] == pytest.approx(asked[0], rel=0.2)  # on trial too, since it has eight stations
 
 
 def test_a_trace_keeps_to_one_floor(model, trace, monkeypatch):

@@ -28,6 +28,7 @@ HEDGE = 0.6  # of a single scan's answer, whose posterior is rough; see geometri
 APART = 5  # metres between stations; a shorter move is lost in a grid that suits Wi-Fi
 SCAN_SPACING = 1  # metres that a walker must go for a scan to be new evidence
 UNTIED = 4  # stations in a row whose scans err together where no moves tie them
+UNTIED_IN_A_MALL = 8  # its corridors lead far from the survey, where a sound walk must not seem to have wrong moves
 BATCH_CELLS = 1_000_000  # rows times waypoints worked out at once
 
 
@@ -67,6 +68,7 @@ class Building:
         gait = gait or learn_gait(train.rows, apart, new)
         self.transitions = Transitions(self.layout.waypoints, gait, apart, PACES, stairs=plans is None)
         known = Fingerprints(signals.take(heard), scans.position, scans.floor)
+        self.untied = UNTIED if plans is None else UNTIED_IN_A_MALL
         self.radio = None
         if len(heard):
             tuning = tuning or tune(known, scans.group, self.layout.gap)
@@ -88,8 +90,7 @@ class Building:
     def heard(self, test: Log) -> tuple[Log, News]:
         return self.reader.heard(test)
 
-    @staticmethod
-    def worth(radio: Radio, route: Route, station: Array, made_at: Array) -> Array:
+    def worth(self, radio: Radio, route: Route, station: Array, made_at: Array) -> Array:
         """The weight of each scan, given its station and its place on the reported path."""
         scans = np.bincount(station, minlength=len(route.stations.row))
         walked = np.bincount(station[1:], abs(np.diff(made_at)) * (np.diff(station) == 0), len(scans))
@@ -99,7 +100,7 @@ class Building:
             moves = route.moves.take(stations)
             tied = 1 + moves.tied_rows()
             if moves.unmeasured().all():
-                tied = 1 if route.elsewhere[stations].mean() > 0.5 else UNTIED  # such rows merely share a name
+                tied = 1 if route.elsewhere[stations].mean() > 0.5 else self.untied  # such rows merely share a name
             worth[stations] = radio.worth(max(1, tied * counted[stations].mean()))
         return (worth * counted / np.maximum(scans, 1))[station].astype(np.float32)
 
