@@ -38,7 +38,7 @@ def finer(walks, step=0.7, repeat=False):
         cut[["x", "y"]] = ends[source - 1] + share[:, None] * (ends[source] - ends[source - 1])
     if not repeat:
         cut[readings(walks)] = cut[readings(walks)].where(pd.Series(is_old), axis=0)
-    return cut.set_axis(np.where(is_old, walks.index[source], -1 - cut.index))
+    return cut.set_axis(np.where(is_old, walks.index[source], -1 - np.arange(len(cut))))
 
 
 def standing(walks, rows=4):
@@ -46,7 +46,7 @@ def standing(walks, rows=4):
     again = walks.iloc[np.repeat(np.arange(len(walks)), rows)].reset_index(drop=True)
     is_copy = again.index % rows > 0
     again.loc[is_copy, walks.columns.intersection(MOVES)] = 0
-    return again.set_axis(np.where(is_copy, -1 - again.index, np.repeat(walks.index, rows)))
+    return again.set_axis(np.where(is_copy, -1 - np.arange(len(again)), np.repeat(walks.index, rows)))
 
 
 def unmoved(walks):
