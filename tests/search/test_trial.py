@@ -1,6 +1,7 @@
 """Wrong moves cost no more than having none."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from conftest import misses
@@ -9,6 +10,7 @@ from walking.io.tables import log_of
 from walking.mountains import trails
 from walking.search import locating, trial
 from walking.search.decoder import Emission, Hypothesis, Walk, Waypoints
+from walking.search.moves import Gait
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +32,7 @@ SLIPS = {
     "zero": lambda hikes: hikes.assign(distance=0),
     "odometer": totals,
     "axes swapped": lambda hikes: offsets(hikes).rename(columns={"dx": "dy", "dy": "dx"}),
+    "dy reversed": lambda hikes: offsets(hikes).assign(dy=lambda rows: -rows["dy"]),
     "offsets from the start": lambda hikes: totals(offsets(hikes)),
 }
 
@@ -64,12 +67,23 @@ def test_a_slip_that_most_walks_show_spoils_the_rest_but_a_few_walks_off_the_map
     assert trial.wrong_moves(zip(ratios), len(ratios)).sum() == wrong
 
 
-@pytest.mark.parametrize(
-    "slip", [lambda rows: rows.assign(dx=0, dy=0), lambda rows: rows.assign(dx=-rows["dx"], dy=-rows["dy"])]
-)
-def test_wrong_moves_indoors(indoor, slip):
+@pytest.mark.parametrize(("east", "north"), [(0, 0), (-1, -1), (1, -1)])
+def test_wrong_moves_indoors(indoor, east, north):
     locator, test = WalkLocator().fit(indoor[0]), indoor[1]
-    assert misses(locator, slip(test)).mean() < 1.01 * misses(locator, test.drop(columns=["dx", "dy"])).mean()
+    wrong = test.assign(dx=east * test["dx"], dy=north * test["dy"])
+    assert misses(locator, wrong).mean() < 1.01 * misses(locator, test.drop(columns=["dx", "dy"])).mean()
+
+
+@pytest.mark.parametrize(
+    ("factor", "mirror", "rival"),
+    [(1j, False, 1j), (1, True, 1), (3, False, 3), (0.3, False, None), (1.4, False, None)],
+)
+def test_a_rival_gait_is_found_where_the_readings_trace_a_grossly_different_path(factor, mirror, rival):
+    rng = np.random.default_rng(0)
+    path, run = (rng.normal(0, 5, (200, 2)) @ [1, 1j]).cumsum(), np.arange(200) // 10
+    alone = factor * (path.conj() if mirror else path) + 100 * run + rng.normal(0, 1, (200, 2)) @ [1, 1j]
+    found = trial.rival_gait(Gait(), pd.DataFrame({"run": run, "path": path, "alone": alone, "information": 1.0}))
+    assert (found and (found.stride, found.mirrored)) == (rival and (pytest.approx(rival, abs=0.05), mirror))
 
 
 def test_an_odometer_in_training_is_harmless(walk, example):
@@ -84,10 +98,10 @@ def test_a_long_walk_is_worth_no_more_than_a_few_rows():
 
     one = Waypoints(np.zeros(1), np.zeros(1), np.ones(1), 1)
     walk = Walk(one, [Emission(np.ones((1, 1)))] * 40, staying(np.exp(-0.5)))
-    assert trial.log_ratio(walk, staying(1)) == pytest.approx(0.5 * trial.INDEPENDENT_ROWS, rel=0.05)
+    assert trial.log_ratio(walk, [staying(1), staying(0.1)]) == pytest.approx(0.5 * trial.INDEPENDENT_ROWS, rel=0.05)
 
 
 def test_offsets_are_not_tried_against_a_compass_that_they_do_not_use(locator, example):
     for hikes, compasses in ((example[2][:8], 2), (offsets(example[2][:8]), 1)):
-        ((_, without_moves),) = locating.trials(locator.ground(), log_of(hikes, locator.train))
+        ((_, (without_moves,)),) = locating.trials(locator.ground(), log_of(hikes, locator.train), None)
         assert len(without_moves) == compasses * len(trails.PACES) + 1

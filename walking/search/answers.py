@@ -15,7 +15,7 @@ STEPS = 40  # of Weiszfeld's iteration
 HEDGED_STEPS = 12  # a hedge smooths the pull, so fewer do
 CIRCLE_SHARE = 0.95  # of the posterior; a model is never quite right, and this holds about nine walkers in ten
 BATCH = 64  # rows summarised at once, as one long array of runs
-COLUMNS = ["x", "y", "floor", "radius", "log_evidence", "information"]
+COLUMNS = ["x", "y", "floor", "radius", "log_evidence", "information", "alone_x", "alone_y"]
 
 
 def quantiles(values: Array, chance: Array, counts: Array, share: float) -> Array:
@@ -51,7 +51,7 @@ def summary(rows: list[Posterior]) -> Array:
     centre = geometric_medians(place, chance, counts, np.array([row.hedge for row in rows]))
     radius = quantiles(abs(place - np.repeat(centre, counts)), chance, counts, CIRCLE_SHARE)
     radius = np.hypot(radius, [row.grain for row in rows])
-    fits = [(row.log_evidence, row.information) for row in rows]
+    fits = [(row.log_evidence, row.information, row.alone.imag, row.alone.real) for row in rows]
     return np.c_[centre.imag, centre.real, quantiles(floor, chance, counts, 0.5), radius, fits]
 
 

@@ -25,6 +25,7 @@ WINDOW = 96  # rows kept in memory
 LAG = 32  # later rows that every answer sees at least
 
 Transition = Sequence[Sparse]  # matrices that, applied in turn, carry the belief of a beam to all waypoints
+Fit = tuple[float, float, complex]  # the last three fields of a Posterior
 
 
 class Waypoints(NamedTuple):
@@ -80,6 +81,7 @@ class Posterior(NamedTuple):
     hedge: float = 0.0  # see geometric_medians
     log_evidence: float = 0.0  # how well the row was predicted, against a row from a random waypoint
     information: float = 0.0  # about what that would be if its waypoint had been foreseen exactly
+    alone: complex = 0  # about where the row's own reading puts the walker
 
 
 def beam_of(belief: Array) -> Array:
@@ -149,7 +151,7 @@ class ForwardBackward:
         return (onward + jumping) @ self.bias_change.T + resting
 
 
-def blended(passes: list[ForwardBackward], walk: Walk, fits: list[tuple[float, float]]) -> Iterator[Posterior]:
+def blended(passes: list[ForwardBackward], walk: Walk, fits: list[Fit]) -> Iterator[Posterior]:
     """A stored step for each of the `fits`, with each hypothesis weighted by how well it explains the walk."""
     position, floor, _, grain = walk.waypoints
     log_chances = np.array([one.log_chance for one in passes])
@@ -177,16 +179,21 @@ def log_evidence(passes: list[ForwardBackward], hypotheses: Sequence[Hypothesis]
     return float(total - np.log(sum(hypothesis.prior for hypothesis in hypotheses)))
 
 
+def told_by(emission: Emission, walk: Walk) -> tuple[float, complex]:
+    """A row's `information`, and where it puts the walker `alone`."""
+    sharpened = walk.waypoints.prior * (emission.likelihood**2 @ walk.biases.astype(np.float32))
+    return np.log(sharpened.sum()), sharpened @ walk.waypoints.position / sharpened.sum()
+
+
 def decode(walk: Walk) -> Iterator[Posterior]:
     """Each row's posterior. Time is linear in rows, and memory is bounded by WINDOW."""
     passes = [ForwardBackward(walk, hypothesis) for hypothesis in walk.hypotheses]
-    fits: list[tuple[float, float]] = []
+    fits: list[Fit] = []
     so_far = 0.0
     for row, emission in enumerate(walk.emissions):
         passes = advanced(passes, row, emission)
         earlier, so_far = so_far, log_evidence(passes, walk.hypotheses)
-        information = np.log(passes[0].prior @ emission.likelihood**2 @ passes[0].biases) if row else 0
-        fits.append((so_far - earlier, information))
+        fits.append((so_far - earlier, *told_by(emission, walk)))
         if len(fits) == WINDOW:
             yield from blended(passes, walk, fits[:-LAG])
             del fits[:-LAG]

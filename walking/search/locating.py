@@ -16,9 +16,9 @@ from walking.search.answers import answers
 from walking.search.decoder import Hypothesis, Walk, decode
 from walking.search.fixes import Fixes, fixes_of, usable_fixes, with_fixes
 from walking.search.ground import Evidence, Ground, Route
-from walking.search.moves import MOVE, moves_between
-from walking.search.stations import LEAST_MOVE, News, stations_of
-from walking.search.trial import by_suspicion, wrong_moves
+from walking.search.moves import MOVE, Gait, Moves, moves_between
+from walking.search.stations import LEAST_MOVE, News, Stations, stations_of
+from walking.search.trial import by_suspicion, rival_gait, wrong_moves
 
 
 class Basis(IntEnum):
@@ -34,17 +34,22 @@ def without_moves(log: Log) -> Log:
     return log._replace(rows=log.rows.drop(columns=MOVE, errors="ignore"))
 
 
+def walked(gait: Gait, log: Log, stations: Stations) -> tuple[Moves, Array]:
+    """The `moves` and the `path` of a route."""
+    scaled, first = gait.scaled(log.rows), first_rows(log.rows)
+    for field in scaled:
+        field[first] = np.nan
+    return gait.judged(moves_between(stations, scaled), stations.given), np.nan_to_num(scaled.offset).cumsum()
+
+
 def route_of(ground: Ground, log: Log, news: News, spaced_by: Log) -> Route:
     """The stations are chosen by the moves of the same rows `spaced_by`."""
     gait, first = ground.transitions.gait, first_rows(log.rows)
     spacing = gait.scaled(spaced_by.rows)
     stations = stations_of(first, spacing.offset, spacing.length(), ground.transitions.apart, news)
-    scaled = gait.scaled(log.rows)
-    for field in scaled:
-        field[first] = np.nan
-    moves = gait.judged(moves_between(stations, scaled), stations.given)
+    moves, path = walked(gait, log, stations)
     walks = np.split(np.arange(len(stations.row)), np.flatnonzero(first[stations.row]))[1:]
-    return Route(stations, moves, news.elsewhere[stations.row], np.nan_to_num(scaled.offset).cumsum(), walks)
+    return Route(stations, moves, news.elsewhere[stations.row], path, walks)
 
 
 def prepared(ground: Ground, test: Log, trust_moves: bool) -> tuple[Route, Evidence, Fixes]:
@@ -90,24 +95,30 @@ def basis_of(route: Route, fixes: Fixes) -> Array:
 
 
 def decoded(ground: Ground, test: Log, progress: Progress = iter) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """For the rows of one walk after another: their answers, and the sums of each walk's fit."""
+    """For the rows of one walk after another: their answers, and the fit of each station, indexed by walk."""
     route, evidence, fixes = prepared(ground, test, trust_moves=True)
     walks = zip(walks_along(ground, route, evidence), progress(route.walks), strict=True)
     found = answers(posterior for walk, _ in walks for posterior in decode(walk))
-    fits = found[["log_evidence", "information"]].groupby(walk_numbers(test.rows)[route.stations.row]).sum()
+    fits = found.set_axis(walk_numbers(test.rows)[route.stations.row]).assign(
+        alone=(found["alone_y"] + 1j * found["alone_x"]).to_numpy(),
+        path=route.path[route.stations.row],
+        run=np.isnan(route.moves.offset).cumsum(),  # the path has a shape only between unknown offsets
+    )
     found = found[["x", "y", "floor", "radius"]].assign(basis=basis_of(route, fixes))
     return at_rows(found, route), fits
 
 
-def trials(ground: Ground, test: Log) -> Iterator[tuple[Walk, list[Hypothesis]]]:
-    """Each walk with a station for every new reading, and the hypotheses that do without its moves."""
+def trials(ground: Ground, test: Log, rival: Gait | None) -> Iterator[tuple[Walk, list[list[Hypothesis]]]]:
+    """Each walk with a station for every new reading; its hypotheses without moves, and under any `rival`."""
     route, evidence, _ = prepared(ground, test, trust_moves=False)
     unmoved = route.unmoved()
+    mended = [route._replace(moves=walked(rival, test, route.stations)[0])] if rival else []
     for walk, stations in zip(walks_along(ground, route, evidence), route.walks, strict=True):
         may_rest = walk.hypotheses[0].may_rest  # the same on both sides, since a rest speaks against no move
         by_offsets = not np.isnan(route.moves.offset[stations[1:]]).any()  # those earn nothing from the compass
         others = hypotheses_for(ground, unmoved, evidence._replace(facing=None) if by_offsets else evidence, stations)
-        yield walk, [one._replace(may_rest=may_rest) for one in others]
+        others = [one._replace(may_rest=may_rest) for one in others]
+        yield walk, [others, *(hypotheses_for(ground, one, evidence, stations) for one in mended)]
 
 
 def rows_of(walk: Array, chosen: Array) -> Array:
@@ -146,7 +157,8 @@ def locate(ground: Ground, test: Log, progress: Progress = iter) -> pd.DataFrame
     measured = ~ground.transitions.gait.scaled(log.rows).unmeasured() & ~first_rows(log.rows)
     if measured.any():
         suspects = by_suspicion(fits.loc[np.unique(walk[measured])])
-        wrong = suspects[wrong_moves(trials(ground, log.take(rows_of(walk, suspects))), len(suspects))]
+        rival = rival_gait(ground.transitions.gait, fits)
+        wrong = suspects[wrong_moves(trials(ground, log.take(rows_of(walk, suspects)), rival), len(suspects))]
         if len(rows := rows_of(walk, wrong)):
             again = decoded(ground, without_moves(log.take(rows)), progress)[0].assign(set_aside=True)
             answer = pd.concat([answer[~answer.index.isin(rows)], again.set_axis(rows)]).sort_index()
