@@ -1002,7 +1002,6 @@ def answers_on(
 class Estimator:
     """scikit-learn's conventions for a regressor. Inheriting them from it would double a run, by the import."""
 
-    _estimator_type = "regressor"  # what scikit-learn asks before 1.6
     _parameters: tuple[str, ...]
     learn: Callable[..., Any]  # from a table
     locate: Callable[..., pd.DataFrame]  # x, y in metres for a table
@@ -1587,7 +1586,7 @@ def values_in(cells: pd.Series[Any], column: Column, decimal_marks: str) -> Any:
         code, texts = pd.factorize(cells)  # a blank gets -1
         numbers = np.array([parse_number(str(text), decimal_marks) for text in texts.tolist()] + [np.nan])[code]
     if not column.optional and len(faulty := np.flatnonzero(abs(numbers) > MAX_VALUE)):
-        line, text = cells.index[faulty[0]], str(cells.iloc[faulty[0]])
+        line, text = cells.index[int(faulty[0])], str(cells.iloc[faulty[0]])
         fault = f"is no number within {MAX_VALUE:.0e}; write digits alone, like 315 or 12.5"
         if EITHER_WAY.search(text):
             fault = "is ambiguous; write it like 1234.5, with no thousands mark"

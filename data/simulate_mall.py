@@ -29,7 +29,7 @@ ID = "site_path_timestamp,floor,x,y\n"
 
 def write_plan(folder: Path) -> None:
     def box(east: float, north: float, width: float, height: float) -> dict[str, object]:
-        corners = np.array([east, north]) + [width, height] * np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]])
+        corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]], float) * [width, height] + [east, north]
         ring = (np.array([18, 59]) + corners * [2e-5, 1e-5]).tolist()  # longitude and latitude
         return {"type": "Feature", "geometry": {"type": "Polygon", "coordinates": [ring]}}
 

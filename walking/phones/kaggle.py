@@ -84,7 +84,7 @@ def held_out_fold(training: Training, given: pd.DataFrame | None, shortest: int 
 class Folder:
     """A folder in Kaggle's layout. `notes` says what the last call had to leave out or mend.
 
-    With more than one of `processes`, a script needs the guard `if __name__ == "__main__"` on Windows and macOS.
+    With more than one of `processes`, a script needs the guard `if __name__ == "__main__"`.
     """
 
     def __init__(self, path: str | Path, processes: int = 1, progress: Progress = iter) -> None:
