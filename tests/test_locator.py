@@ -1,5 +1,6 @@
 """WalkLocator, and the choice of ground."""
 
+import lzma
 import pickle
 
 import numpy as np
@@ -84,7 +85,10 @@ def test_a_pickle_holds_the_rows_and_no_class_of_ours_but_its_own(survey):
 
 @pytest.mark.parametrize("kind", ["trails", "walks", "array"])
 def test_a_locator_pickled_by_release_3_0_opens_whole(kind):
-    locator, train, test = pd.read_pickle(ROOT / "tests/walk-locators-3.0.0.pickle.xz")[kind]
+    """The fixture was written under the oldest libraries that it allowed."""
+    locator, train, test = pickle.loads(lzma.decompress((ROOT / "tests/walk-locators-3.0.0.pickle.xz").read_bytes()))[
+        kind
+    ]
     X, y = pd.DataFrame(train).drop(columns=PLACE, errors="ignore"), pd.DataFrame(train).filter(PLACE)
     X, test = (X.to_numpy(), pd.DataFrame(test).to_numpy()) if kind == "array" else (X, pd.DataFrame(test))
     assert np.allclose(locator.predict(test, radius=True), WalkLocator().fit(X, y).predict(test, radius=True))

@@ -4,19 +4,21 @@ Version 1, of release 3.0.0, was the whole fitted object. Only its rows and sett
 classes that it names must stay importable for it to open.
 """
 
-from __future__ import annotations
-
+import sys
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
+from scipy import sparse
 
 from solution import READING, Column
 from walking.log import Log, Scans
 
 VERSION = 2
 SETTINGS = ["progress", "titles", "n_features_in_", "feature_names_in_"]
+
+# Version 1 names this module if it was written under SciPy 1.10, and pickle looks it up before any code of ours runs.
+sys.modules.setdefault("scipy.sparse._arrays", sparse)
 
 
 def state_of(attributes: dict[str, Any]) -> dict[str, Any]:
@@ -46,7 +48,7 @@ def attributes_of(state: dict[str, Any]) -> dict[str, Any]:
     attributes["answered"] = [Column(**column) for column in state["answered"]]
     if "rows" in state:
         rows, names = pd.DataFrame(state["rows"]), pd.Index(state["access_points"], dtype=object)
-        dbm = csr_array(state["dbm"], (len(rows), len(names)))
+        dbm = sparse.csr_array(state["dbm"], (len(rows), len(names)))
         scans = Scans(dbm, None, names, row=np.arange(len(rows)), lead=np.zeros(len(rows)))
         attributes["train"] = Log(rows, scans, state["units"])
     return attributes
