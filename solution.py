@@ -18,8 +18,6 @@ In order: the posterior, the classic map, the learned map, fast sums, Locator, c
 Everything after those is input, its checks, and output.
 """
 
-from __future__ import annotations
-
 import argparse
 import csv
 import gc
@@ -38,7 +36,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import cache, partial
 from itertools import chain, compress, islice, product, zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TextIO
+from typing import Any, NamedTuple, NoReturn, TextIO
+lazy from multiprocessing import parent_process
 
 try:
     import numpy as np
@@ -49,14 +48,20 @@ try:
 except KeyboardInterrupt:  # these imports are most of a short run
     sys.exit(130)
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
+# These are slow to import, and the contest's job needs none of them.
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
+lazy from sklearn.base import clone
+lazy from sklearn.ensemble import RandomForestRegressor
+lazy from sklearn.exceptions import NotFittedError
+lazy from sklearn.metrics import r2_score
+lazy from sklearn.utils import InputTags, RegressorTags, Tags, TargetTags
+lazy from sklearn.utils.metadata_routing import MetadataRequest
 
 __all__ = ["InputError", "Locator", "cross_validate"]
 
-Array = np.ndarray[Any, np.dtype[Any]]
-Progress = Callable[[Sequence[Any]], Iterable[Any]]  # wraps a long loop, perhaps to draw a bar
+type Array = np.ndarray[Any, np.dtype[Any]]
+type Progress = Callable[[Sequence[Any]], Iterable[Any]]  # wraps a long loop, perhaps to draw a bar
 POSITION = ["x", "y"]
 READING = ["elevation", "direction"]
 DEGREE = math.pi / 180
@@ -1031,8 +1036,6 @@ class Estimator:
 
     def asked(self, X: Any) -> pd.DataFrame:
         if not self.__sklearn_is_fitted__():
-            from sklearn.exceptions import NotFittedError
-
             raise NotFittedError(f"this {type(self).__name__} is not fitted yet; call fit before predict")
         return titled(X, self.titles if np.shape(X)[1:] == (len(self.titles),) else READING)
 
@@ -1046,14 +1049,10 @@ class Estimator:
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """R^2 of the positions: 1 less our error over the mean position's."""
-        from sklearn.metrics import r2_score
-
         truth, answer = self.places(y).rows, self.locate(self.asked(X))
         return r2_score(truth[POSITION], answer[POSITION], sample_weight=sample_weight, multioutput="variance_weighted")
 
     def get_metadata_routing(self) -> Any:
-        from sklearn.utils.metadata_routing import MetadataRequest
-
         request = MetadataRequest(owner=type(self).__name__)
         request.score.add_request(param="sample_weight", alias=True)
         return request
@@ -1071,8 +1070,6 @@ class Estimator:
         return self
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, RegressorTags, Tags, TargetTags
-
         targets = TargetTags(required=False, multi_output=True, single_output=False)
         return Tags("regressor", targets, regressor_tags=RegressorTags(), input_tags=InputTags(allow_nan=True))
 
@@ -1113,7 +1110,7 @@ ZERO_SCORE_ERROR = 1.7e9  # m^2
 FULL_SCORE_ERROR = 1.0e9
 FOLDS = 5
 SHUFFLES = (0, 1)  # the write-up's seeds
-Answers = dict[str, pd.DataFrame]  # by method
+type Answers = dict[str, pd.DataFrame]  # by method
 
 
 def search_area(answer: Array, truth: Array) -> Array:
@@ -1138,7 +1135,6 @@ def by_group(errors: Any) -> Any:
 
 def rival_answers(rows: pd.DataFrame, out: Array) -> Answers:
     """Landing points for the held-out rows, by the methods that the write-up compares itself with."""
-    from sklearn.ensemble import RandomForestRegressor  # slow to import, so only where it is used
 
     def features(table: pd.DataFrame) -> Array:
         _, elevation, compass = unpack(table)
@@ -1160,8 +1156,6 @@ def rival_answers(rows: pd.DataFrame, out: Array) -> Answers:
 
 
 def own_answers(estimator: Any, X: pd.DataFrame, y: pd.DataFrame, out: Array) -> pd.DataFrame:
-    from sklearn.base import clone
-
     values = numbers_of(clone(estimator, safe=False).fit(X[~out], y[~out]).predict(X[out]), list(y.columns))
     if len(values) != out.sum() or not np.isfinite(values).all():
         raise InputError(f"{estimator!r} must answer every row with {', '.join(y.columns)}")
@@ -1769,8 +1763,6 @@ def truth_report(answer: pd.DataFrame, truth: Array, centre: complex) -> str:
 
 def new_figure(panels: int, shown: Array) -> tuple[Figure, list[Axes]]:
     """Panels in the shape of the positions `shown`: stacked if those are wide, else side by side."""
-    from matplotlib.figure import Figure  # optional and slow to import
-
     shape = float(np.clip((np.ptp(shown.real) + 1) / (np.ptp(shown.imag) + 1), 0.3, 2.5))  # height over width
     across = min(panels, math.ceil(math.sqrt(panels * shape) - 0.1))  # so that the whole is about square
     down = math.ceil(panels / across)
@@ -1885,8 +1877,6 @@ def progress_bar(steps: Sequence[Any]) -> Iterator[Any]:
 
 def start_worker() -> None:
     """A worker keeps to one core, leaves Ctrl-C to its parent, and ends with it."""
-    from multiprocessing import parent_process
-
     threadpool_limits(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     parent: Any = parent_process()
@@ -2067,7 +2057,7 @@ def main(argv: Sequence[str] | None = None, job: Callable[[Sequence[str] | None]
     except ModuleNotFoundError as error:
         package = str(error.name).split(".")[0].replace("sklearn", "scikit-learn")
         message = f"{error}; run: pip install {package}"
-    except (MemoryError, pd.errors.ParserError, futures.BrokenExecutor):  # pandas is only given even rows
+    except MemoryError, pd.errors.ParserError, futures.BrokenExecutor:  # pandas is only given even rows
         message = "out of memory, or a worker was killed; split or thin the files"
     except (InputError, OSError) as error:
         message = str(error)

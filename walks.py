@@ -1,13 +1,11 @@
 #!/usr/bin/env python3
 """The command line for whole walks. The method is in walking/, which must lie beside this file."""
 
-from __future__ import annotations
-
 import argparse
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 try:
     from threadpoolctl import threadpool_limits
@@ -24,8 +22,7 @@ try:
 except KeyboardInterrupt:  # these imports are much of a short run
     sys.exit(130)
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+lazy from matplotlib.figure import Figure
 
 EXAMPLES = """TRAIN may also be a folder in the layout of Kaggle's Indoor Location & Navigation.
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-Array = np.ndarray[Any, np.dtype[Any]]
+type Array = np.ndarray[Any, np.dtype[Any]]
 
 STEP = 10.0  # metres between the stored points of a trail
 TRAIL_KM = (70, 50, 40, 30, 20)

@@ -1,7 +1,5 @@
 """Small numerical tools that several parts share."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -11,7 +9,7 @@ from scipy.spatial import KDTree
 
 from solution import Array, coordinates
 
-Sparse = Any  # a SciPy sparse array
+type Sparse = Any  # a SciPy sparse array
 
 
 def distance_to(targets: Array, position: Array) -> Array:

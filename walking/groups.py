@@ -1,7 +1,5 @@
 """The rows that would give each other away, and so are held out together."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The Python interface for tables of walks, and the one place that chooses the kind of ground."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

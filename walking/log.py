@@ -1,7 +1,5 @@
 """What every model takes, whether it came from a table or from phone traces: rows, and their Wi-Fi scans."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

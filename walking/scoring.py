@@ -1,7 +1,5 @@
 """The field's figures for a set of answers."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

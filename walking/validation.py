@@ -1,7 +1,5 @@
 """Cross-validation of walks and scans in tables, for our methods and anyone's."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

@@ -4,7 +4,6 @@ import io
 import os
 import re
 import shutil
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import simulate_mall
-from conftest import ROOT
+from conftest import ROOT, process
 from solution import InputError
 from walking.phones import folders, kaggle
 from walking.phones.sites import SiteModel
@@ -74,15 +73,17 @@ def test_damage_is_noted_and_every_id_is_answered(mall):
     assert "x2.txt: damaged" in result.err and "never" not in result.err
 
 
-def test_it_runs_without_a_plan_or_with_a_broken_one(mall, monkeypatch):
+def test_it_runs_without_a_plan_or_with_a_broken_one(mall, original):
     Path("mall/metadata/site0/F1/geojson_map.json").write_text('{"features": []}')
     shutil.rmtree("mall/metadata/site0/B1")
     result = mall()
     assert errors(result).median() < 1 and result.err.count("no usable floor plan") == 2
     shutil.rmtree("mall/metadata")
-    monkeypatch.setitem(sys.modules, "shapely", None)
-    again = mall()
+    Path("shapely.py").write_text("raise ModuleNotFoundError(name='shapely')")
+    without_shapely = os.environ | {"PYTHONPATH": os.getcwd()}
+    again = process(ROOT / "walks.py", "mall", env=without_shapely)
     assert again.out == result.out and "floor B1, F1: no usable floor plan" in again.err
+    assert process(ROOT / "walks.py", original, env=without_shapely).refused("pip install shapely")
 
 
 @pytest.mark.parametrize(

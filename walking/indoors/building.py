@@ -1,7 +1,5 @@
 """The ground indoors: waypoints, and the emissions of Wi-Fi scans on them. Tables and phone traces both feed it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
 
 import numpy as np

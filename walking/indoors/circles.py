@@ -1,7 +1,5 @@
 """How large the circles must be in one building, judged on walks and places that the model has not seen."""
 
-from __future__ import annotations
-
 import numpy as np
 
 import solution

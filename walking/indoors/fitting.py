@@ -1,9 +1,8 @@
 """Checks a floor plan against the known waypoints, and mends its scale if they show it to be wrong."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.special import expit
+lazy import shapely
 
 from solution import FEWEST_TO_JUDGE, Array, InputError
 from walking.indoors.layout import IN_WALL
@@ -20,8 +19,6 @@ MOST_WAYPOINTS = 400  # enough to fit two numbers
 
 
 def share_inside(plan: Plan, known: Array) -> float:
-    import shapely
-
     return float(np.mean(shapely.distance(plan.corridors, shapely.points(known.imag, known.real)) < IN_WALL))
 
 
@@ -45,8 +42,6 @@ def best_stretch(plan: Plan, known: Array) -> tuple[float, float]:
 
 def fitted(plan: Plan, visited: Array) -> tuple[Plan, str]:
     """The plan, and what was done to it if anything. One that cannot be fitted is an InputError."""
-    import shapely
-
     known = np.unique(visited)
     known = known[:: 1 + len(known) // MOST_WAYPOINTS]
     inside = share_inside(plan, known)

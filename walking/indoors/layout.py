@@ -4,8 +4,6 @@ A table may cover a desk or a campus, so its grid takes its scale from the gaps 
 A mall's surveyors tap their waypoints on a plan, so its grid fills the corridors and learns their habits.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The field's usual method for single scans, to compare ourselves with: k nearest neighbours, tuned."""
 
-from __future__ import annotations
-
 from itertools import product
 from typing import NamedTuple
 

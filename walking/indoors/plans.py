@@ -1,12 +1,11 @@
 """Floor plans: where one can walk."""
 
-from __future__ import annotations
-
 import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import shapely  # the `indoor` extra
 
 from solution import Array, InputError
 
@@ -20,8 +19,6 @@ class Plan(NamedTuple):
 
 
 def plan_of(corridors: Any) -> Plan:
-    import shapely
-
     walls = [shapely.get_coordinates(ring) @ [1j, 1] for ring in shapely.get_rings(shapely.get_parts(corridors))]
     if not walls:
         raise InputError("no usable floor plan (it has no corridors)")
@@ -32,13 +29,10 @@ def read_plan(folder: Path) -> Plan:
     """The floor's outline less its shops. The outline's bounding box maps onto the floor's width and height."""
     if not (folder / "geojson_map.json").exists():
         raise InputError("no usable floor plan (geojson_map.json is missing)")
-    import shapely  # the `indoor` extra
-    from shapely.geometry import shape
-
     try:
         size = json.loads((folder / "floor_info.json").read_bytes())["map_info"]
         features = json.loads((folder / "geojson_map.json").read_bytes())["features"]
-        areas = [shape(feature["geometry"]) for feature in features if feature["geometry"]]
+        areas = [shapely.geometry.shape(feature["geometry"]) for feature in features if feature["geometry"]]
         low, high = np.reshape(areas[0].bounds, (2, 2))
         if not (high > low).all():
             raise ValueError("its outline is empty")

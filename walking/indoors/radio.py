@@ -1,7 +1,5 @@
 """The likelihood of a scan: a radio map whose shape and weights are learned by locating held-out scans."""
 
-from __future__ import annotations
-
 from functools import cache
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The signals expected at each spot of a building, and three measures of how well a scan fits them."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,11 +1,10 @@
 """Square pixels over a site, for look-ups that must be quick."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
 from scipy.ndimage import distance_transform_edt
+lazy import shapely
 
 from solution import Array
 
@@ -49,8 +48,6 @@ class Raster:
 
     def clearance(self, corridors: Any) -> Array:
         """Each pixel's distance to the nearest wall of a shapely area, negative outside it."""
-        import shapely
-
         centres = self.centres()
         inside = shapely.contains_xy(corridors, centres.imag, centres.real)
         depth = np.where(inside, distance_transform_edt(inside) - 0.5, 0.5 - distance_transform_edt(~inside))

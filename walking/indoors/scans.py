@@ -1,7 +1,5 @@
 """From the scans of a log to the signals that the radio map takes: known access points, and what is new in each."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 

@@ -1,14 +1,13 @@
 """Pictures of cross-validation: how the misses are spread, and the worst traces close up."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from itertools import cycle
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.figure import Figure
 
 from solution import coordinates, positions_of
 from walking.io.pictures import COLOURS, draw_plan
@@ -16,10 +15,6 @@ from walking.io.reports import by_site, leading, worst_traces
 from walking.phones.folders import Floor, Floors
 from walking.scoring import ALONE, WHOLE
 from walking.search.moves import offsets_of
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 SHARES = np.linspace(0, 1, 401)  # at which a curve is drawn
 WIDE_RANGE = 30  # times the least median, beyond which misses need a logarithmic axis
@@ -46,8 +41,6 @@ def draw_distribution(axes: Axes, results: Mapping[str, pd.DataFrame]) -> None:
 
 
 def distribution_figure(results: Mapping[str, pd.DataFrame]) -> Figure:
-    from matplotlib.figure import Figure
-
     figure = Figure(figsize=(7.5, 5), layout="constrained")
     draw_distribution(figure.add_subplot(title="Cross-validation"), results)
     return figure
@@ -77,8 +70,6 @@ def draw_trace(axes: Axes, rows: pd.DataFrame, floor: Floor) -> None:
 
 def folder_cv_figure(held: pd.DataFrame, floors: Floors, count: int) -> Figure:
     """The distribution for each site, and below it the worst traces over the plans of their true floors."""
-    from matplotlib.figure import Figure
-
     lead = leading(held)
     worst = worst_traces(lead, count)
     figure = Figure(figsize=(13, 9), layout="constrained")

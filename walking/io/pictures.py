@@ -1,20 +1,20 @@
 """Pictures of decoded walks."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+lazy from matplotlib.axes import Axes
+lazy from matplotlib.collections import EllipseCollection
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.lines import Line2D
+lazy from matplotlib.patches import PathPatch
+lazy from matplotlib.path import Path
 
 import solution
 from solution import Array, draw_lines, positions_of
 from walking.log import floors_of, previous_rows
 from walking.phones.folders import Floors
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
 MOST_PANELS = 12
 MOST_NAMED = 30  # walks in a panel; more names would hide the walks
@@ -32,8 +32,6 @@ class Panel(NamedTuple):
 
 def draw_walks(axes: Axes, answer: pd.DataFrame, rows: Array, unit: float) -> None:
     """Each walk in a colour, with a square at its end and, around that, the circle of its doubt."""
-    from matplotlib.collections import EllipseCollection
-
     position, previous = positions_of(answer) / unit, previous_rows(answer)
     walk, joined = pd.factorize(answer["track"])[0], rows & (previous >= 0) & rows[previous]
     ends = rows & ~np.isin(np.arange(len(answer)), previous)
@@ -54,9 +52,6 @@ def draw_walks(axes: Axes, answer: pd.DataFrame, rows: Array, unit: float) -> No
 
 def draw_plan(axes: Axes, walls: list[Array]) -> None:
     """The corridors, shaded. The outlines of shops run the other way round, so they are holes."""
-    from matplotlib.patches import PathPatch
-    from matplotlib.path import Path
-
     if walls:
         outline = Path.make_compound_path(*(Path(solution.coordinates(wall), closed=True) for wall in walls))
         axes.add_patch(PathPatch(outline, facecolor="#fdf3d9", edgecolor="0.65", lw=0.5, zorder=0, label="corridors"))
@@ -69,8 +64,6 @@ def draw_scans(axes: Axes, position: Array) -> None:
 
 def walks_figure(answer: pd.DataFrame, truth: Array | None, panels: list[Panel]) -> Figure:
     """`answer` has track, x, y and radius, in the order of time within a walk."""
-    from matplotlib.lines import Line2D
-
     position = positions_of(answer)
     in_walks = answer["track"].duplicated().any()
     shown = np.concatenate([position[panels[0].rows], panels[0].known, *panels[0].walls])

@@ -1,7 +1,5 @@
 """The texts that walks.py prints."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any
 

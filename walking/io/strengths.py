@@ -1,7 +1,5 @@
 """The Wi-Fi cells of a table: which columns hold dBm, and which value stands for unheard."""
 
-from __future__ import annotations
-
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, hstack

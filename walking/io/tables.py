@@ -1,7 +1,5 @@
 """Tables of walks, from files or DataFrames, as logs."""
 
-from __future__ import annotations
-
 from functools import partial
 from pathlib import Path
 from typing import Any

@@ -1,7 +1,5 @@
 """What the titles of a table of walks stand for."""
 
-from __future__ import annotations
-
 import re
 from collections import Counter
 from collections.abc import Container, Sequence

@@ -1,7 +1,5 @@
 """The ground in the mountains: waypoints and emissions from the learned map of solution.py."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import chain
 

@@ -1,7 +1,5 @@
 """What the models need of a trace, and traces as the same rows and scans that a table gives."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple
 

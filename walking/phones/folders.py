@@ -1,7 +1,5 @@
 """The files of a folder in the layout of Kaggle's Indoor Location & Navigation, or of Microsoft's public sample."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections import defaultdict
@@ -24,7 +22,7 @@ from walking.phones.traces import MAX_TRACE_BYTES, Trace, parse_trace
 ID = "site_path_timestamp"
 ID_PARTS = r"^([^\W_][\w-]*)_([^\W_][^\W_]*)_(\d{1,15})$"  # no dots or slashes: the parts name files
 GARBLED = 20  # times as far from the site's middle as nine waypoints in ten
-Mapper = Callable[..., Iterable[Any]]  # like map, perhaps on several processes
+type Mapper = Callable[..., Iterable[Any]]  # like map, perhaps on several processes
 
 
 class Site(NamedTuple):
@@ -45,7 +43,7 @@ class Floor(NamedTuple):
     known: Array  # the training waypoints
 
 
-Floors = dict[tuple[str, int], Floor]  # by site and number
+type Floors = dict[tuple[str, int], Floor]  # by site and number
 
 
 def level_of(floor: str) -> int | None:

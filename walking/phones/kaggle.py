@@ -1,7 +1,5 @@
 """Kaggle's jobs on a folder, a site at a time: a submission, cross-validation, and the rows that both decode."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from contextlib import nullcontext
 from functools import partial
@@ -156,7 +154,8 @@ class Folder:
     def located(self, rows: pd.DataFrame | None = None) -> tuple[pd.DataFrame, Floors]:
         """`rows()` with all that the search says of them, and the floors of their sites."""
         given, ids = self._checked(rows), self.ids()
-        parts, floors = [], Floors()
+        parts = []
+        floors: Floors = {}
         for model, log, of_site in self._test_logs(ids):
             floors |= of_site
             log = log._replace(rows=with_given(log.rows, given))
@@ -182,7 +181,8 @@ class Folder:
         given = self._checked(rows)
         names = self.ids()["site"].unique() if self.sample.exists() else None
         shortest = self.shortest_test()
-        found, floors = [], Floors()
+        found = []
+        floors: Floors = {}
         for site, training, spread in self._sites(folders.find_sites(self.path, names)):
             if len(training.traces) < FOLDS:
                 self.notes.append(f"{site.name}: under {FOLDS} traces; left out")

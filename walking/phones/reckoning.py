@@ -1,10 +1,9 @@
 """Dead reckoning: the offset that a stretch of a trace's signals adds up to, learned from the training walks."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy from sklearn.ensemble import ExtraTreesRegressor
 
 from solution import Array
 from walking.arrays import robust_fit
@@ -84,8 +83,6 @@ class DeadReckoning:
     @staticmethod
     def trees_on_misses(true: Array, guess: Array, context: Array) -> Any:
         """They predict the miss along, across and in length, and the squares of the first two."""
-        from sklearn.ensemble import ExtraTreesRegressor  # slow to import, so only where it is used
-
         scale = error_scale(guess)
         miss = (true - guess) / np.exp(1j * np.angle(guess)) / scale
         misses = np.c_[miss.real, miss.imag, (abs(true) - abs(guess)) / scale]

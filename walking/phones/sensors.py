@@ -1,7 +1,5 @@
 """From a phone's raw sensors to signals that tell how fast, and which way, its carrier walks."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

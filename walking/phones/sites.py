@@ -1,7 +1,5 @@
 """One site's model: dead reckoning turns its traces into rows with moves, and a building locates those."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple

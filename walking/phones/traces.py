@@ -4,8 +4,6 @@ A line is a time, a kind of record and its values, with tabs between. A site has
 they are sorted by kind with array operations on the bytes, and pandas parses each kind.
 """
 
-from __future__ import annotations
-
 import csv
 import io
 import re

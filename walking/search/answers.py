@@ -1,7 +1,5 @@
 """From posteriors to answers. The miss is a plain distance, so medians are best, not means."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from itertools import islice
 

@@ -1,7 +1,5 @@
 """Waypoints pooled into squares. A long move is vague, so on coarse squares it costs no more than a short one."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

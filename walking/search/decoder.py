@@ -6,8 +6,6 @@ posterior. Each hypothesis has its own passes, and is weighed by how well it pre
 The rows here are a walk's stations.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -24,8 +22,8 @@ NEGLIGIBLE = 1e-4  # of the likeliest waypoint's chance; less cannot move an ans
 WINDOW = 96  # rows kept in memory
 LAG = 32  # later rows that every answer sees at least
 
-Transition = Sequence[Sparse]  # matrices that, applied in turn, carry the belief of a beam to all waypoints
-Fit = tuple[float, float, complex]  # the last three fields of a Posterior
+type Transition = Sequence[Sparse]  # matrices that, applied in turn, carry the belief of a beam to all waypoints
+type Fit = tuple[float, float, complex]  # the last three fields of a Posterior
 
 
 class Waypoints(NamedTuple):

@@ -1,7 +1,5 @@
 """Positions that rows bring along: a trailhead, a GPS fix, another model's answer. Each is one more emission."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 

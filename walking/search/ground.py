@@ -1,7 +1,5 @@
 """What the search needs to know of trails, or of a building."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 

@@ -1,7 +1,5 @@
 """From rows to answers: choose the stations, decode them, try the moves, and fill in the rows between."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Iterator
 from enum import IntEnum

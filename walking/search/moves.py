@@ -1,7 +1,5 @@
 """What a row's offset or distance says of the way from the row before, as learned from the training walks."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

@@ -8,8 +8,6 @@ stations   O       O       O.       left. So stations are a few grains apart, on
 All here take the rows of one walk after another, with `first` marking where each begins.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

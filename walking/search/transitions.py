@@ -7,8 +7,6 @@ an offset               a distance              nothing
 a blur at its end       a ring                  a wide ring at a guessed pace
 """
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 from collections.abc import Sequence

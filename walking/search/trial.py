@@ -8,8 +8,6 @@ Vague readings fit a wrong path about as well as none, but far better the right 
 the reported paths turned, mirrored or enlarged, the moves must also stand against those.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -67,7 +65,7 @@ def log_ratio(walk: Walk, rivals: Sequence[Sequence[Hypothesis]]) -> float:
         passes = [advanced(side, row, emission) for side in passes]
         for one in (one for side in passes for one in side):
             del one.steps[:-1]  # there is no backward pass
-        with_moves, *others = map(log_evidence, passes, sides)
+        with_moves, *others = map(log_evidence, passes, sides, strict=True)
         ratio = (max(others) - with_moves) / max(1, (row + 1) / INDEPENDENT_ROWS)
         if abs(ratio) > DECISIVE or row == MOST_ROWS:
             break
