@@ -857,8 +857,9 @@ def version_densities(sites: Sites, readings: Array) -> Array:
         for rows in batches(len(readings), 32):
             near = in_reach(some, readings[rows, 0], margin=8)
             by_elevation = np.exp(np.maximum(log_elevation_likelihood(near, readings[rows, :1]), UNDERFLOW))
-            for way, bearing in enumerate([readings[rows, 1], readings[rows, 1] + 180, np.array([np.nan])]):
-                density[rows, index, way] = (by_elevation * bearing_weight(near, bearing)).sum(axis=1)
+            weight = bearing_weight(near, np.r_[readings[rows, 1], readings[rows, 1] + 180, np.nan])
+            density[rows, index, :2] = np.einsum("rs,hrs->rh", by_elevation, weight[:-1].reshape(2, len(rows), -1))
+            density[rows, index, 2] = by_elevation @ weight[-1]
     return density + TINY
 
 
@@ -1350,10 +1351,12 @@ def check_fit(trails: TrailMap, known: pd.DataFrame, test: pd.DataFrame, stated:
     heights, spread = known["elevation"].to_numpy(), trails.sites.spread
     off = off_the_map(heights, readings[:, 0], spread).mean() > 0.5
     density, agreement = judged(trails.sites, readings)
-    gains = {}
+    gains, glance = {}, slice(None, None, 1 + len(readings) // LEVEL_BLOCK)
     for cause, mended, stretch in (
         slips(readings, heights, spread.mean(), stated) if off or agreement.mean() < SOUND else []
     ):
+        if not off and (judged(trails.sites, mended[glance], stretch)[0] - density[glance]).sum() < 0:
+            continue  # a few readings already rule it out
         new_density, new_agreement = judged(trails.sites, mended, stretch)
         # The readings of one valley or heading err together, so by chance they may fit some other one.
         varied = mended[:, 0].std() > heights.std() / 3 and abs(np.exp(1j * DEGREE * mended[:, 1]).mean()) < 0.5
