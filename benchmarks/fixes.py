@@ -52,6 +52,7 @@ def malls(args):
         fixes = {
             "none": truth,
             "truth and noise": fixed(truth, RAYLEIGH * NOISE, noise=NOISE),
+            "and the floor": fixed(truth, RAYLEIGH * NOISE, noise=NOISE).assign(fix_floor=truth["floor"]),
             "5-NN": fixed(other, np.nanquantile(misses(other, truth), COVERAGE)),
         }
         rows[path.parent.name] = {}
