@@ -39,6 +39,13 @@ def test_the_rate_does_not_matter_on_trails(example, relogged):
     assert mean_miss(locator, relogged(hikes)) == pytest.approx(mean_miss(locator, hikes), rel=0.15)
 
 
+@pytest.mark.parametrize("axis", ["x", "y"])
+def test_a_mirrored_axis_does_not_matter_on_trails(example, axis):
+    train, _, hikes = example
+    mirrored = [table.assign(**{axis: -table[axis]}) for table in (train, hikes)]
+    assert mean_miss(WalkLocator().fit(mirrored[0]), mirrored[1]) < 1.25 * mean_miss(WalkLocator().fit(train), hikes)
+
+
 def test_training_at_another_rate_teaches_as_much(locator, indoor):
     train, test = indoor
     assert mean_miss(WalkLocator().fit(laws.finer(train)), laws.finer(test)) < mean_miss(locator, test) + 1

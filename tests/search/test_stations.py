@@ -26,6 +26,10 @@ def test_long_moves_and_rare_readings_are_stations_and_a_standstill_is_none():
     assert along(np.repeat([1, 1j], [12, 10]), new=[0, 7, 16]).row.tolist() == [0, 7, 12, 16, 22]
 
 
+def test_a_rest_does_not_make_rare_readings_frequent():
+    assert along(np.repeat([1, 0.01, 1], [14, 6, 9]), new=[0, *range(14, 21), 29]).row.tolist() == [0, 14, 29]
+
+
 def test_without_moves_each_new_reading_and_the_end_is_a_station():
     assert along(np.full(6, np.nan), new=[2, 3]).row.tolist() == [0, 2, 3, 6]
 

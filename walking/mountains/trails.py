@@ -11,6 +11,7 @@ import solution
 from solution import DRIFTS, POSITION, READING, Array, Column, InputError, Sites, Table
 from walking.arrays import pooling
 from walking.log import Log, first_rows, walk_numbers
+from walking.mountains.compass import conventions, facing
 from walking.search.decoder import Emission, Waypoints
 from walking.search.ground import Evidence, Route
 from walking.search.moves import learn_gait
@@ -93,6 +94,7 @@ class Trails:
         self.units = train.units
         trails = solution.learned_map(self.points, same_log=False)
         self.map = solution.drifted(trails)  # as single readings see it, to judge a test file by
+        self.conventions = conventions(train.rows, trails.convention)
         drift = SAME_LOG_DRIFT
         if trails.drift is not None:
             drift = (trails.drift.sum(axis=1) + 1 / len(DRIFTS)) / 2  # a walk pays for a rare offset only once
@@ -191,7 +193,6 @@ class Trails:
         away = abs(np.arange(len(station)) - route.stations.row[station])
         best = np.lexsort([away, np.isnan(readings).sum(axis=1), station])
         seen = readings[best[np.unique(station[best], return_index=True)[1]]]
-        sign, zero = self.map.convention
-        facing = np.exp(1j * (sign * np.radians(seen[:, 1]) + zero))
+        facings = [facing(seen[:, 1], *convention) for convention in self.conventions]
         walks = (self.emissions(seen[stations]) for stations in route.walks)
-        return Evidence(chain.from_iterable(walks), facing, self.offset_chances, OFFSET_KEPT)
+        return Evidence(chain.from_iterable(walks), facings, self.offset_chances, OFFSET_KEPT)

@@ -1,6 +1,6 @@
 """What the search needs to know of trails, or of a building."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -30,7 +30,7 @@ class Evidence(NamedTuple):
     """What the readings along a route say. The other fields are as in `Walk`."""
 
     emissions: Iterator[Emission]  # for one station after another
-    facing: Array | None = None  # the compass at each station, as a unit vector
+    facings: Sequence[Array] = ()  # the compass at each station as a unit vector, for each way to read it
     biases: Array = np.ones(1)
     bias_kept: float = 1.0
     lone_hedge: float = 0.0  # for a walk of one station

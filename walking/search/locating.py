@@ -62,8 +62,8 @@ def prepared(ground: Ground, test: Log, trust_moves: bool) -> tuple[Route, Evide
 
 
 def hypotheses_for(ground: Ground, route: Route, evidence: Evidence, stations: Array) -> list[Hypothesis]:
-    facing = None if evidence.facing is None else evidence.facing[stations]
-    return ground.transitions.hypotheses(route.moves.take(stations), route.elsewhere[stations], facing)
+    facings = [facing[stations] for facing in evidence.facings]
+    return ground.transitions.hypotheses(route.moves.take(stations), route.elsewhere[stations], facings)
 
 
 def walks_along(ground: Ground, route: Route, evidence: Evidence) -> Iterator[Walk]:
@@ -114,7 +114,7 @@ def trials(ground: Ground, test: Log, rival: Gait | None) -> Iterator[tuple[Walk
     for walk, stations in zip(walks_along(ground, route, evidence), route.walks, strict=True):
         may_rest = walk.hypotheses[0].may_rest  # the same on both sides, since a rest speaks against no move
         by_offsets = not np.isnan(route.moves.offset[stations[1:]]).any()  # those earn nothing from the compass
-        others = hypotheses_for(ground, unmoved, evidence._replace(facing=None) if by_offsets else evidence, stations)
+        others = hypotheses_for(ground, unmoved, evidence._replace(facings=()) if by_offsets else evidence, stations)
         others = [one._replace(may_rest=may_rest) for one in others]
         yield walk, [others, *(hypotheses_for(ground, one, evidence, stations) for one in mended)]
 

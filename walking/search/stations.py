@@ -103,7 +103,8 @@ def spaced(path: Array, length: Array, new: Array, apart: float) -> tuple[list[i
     if not len(moved) or (np.median(moved) > apart / 2 and not is_padded):
         return thinned(walked, np.arange(len(walked)), LEAST_MOVE * apart), True
     turn = turns(path, walked, apart / 2)
-    if new[1:].any() and np.median(np.diff(walked[new | (walked == 0)])) > SPARSE * apart:
+    read_at = walked[[0, *thinned(walked, np.flatnonzero(new), LEAST_MOVE * apart)]]  # a rest's readings count once
+    if len(read_at) > 1 and np.median(np.diff(read_at)) > SPARSE * apart:
         return thinned(walked, at_readings(walked, turn, new, apart), LEAST_MOVE * apart), True
     return evenly(walked, turn, apart), False
 

@@ -170,7 +170,7 @@ class Transitions:
     def nowhere(self, row: int, beam: Array) -> Transition:
         return [coo_array((len(self.waypoints.prior), len(beam)), dtype=np.float32)]
 
-    def hypotheses(self, moves: Moves, elsewhere: Array, facing: Array | None = None) -> list[Hypothesis]:
+    def hypotheses(self, moves: Moves, elsewhere: Array, facings: Sequence[Array] = ()) -> list[Hypothesis]:
         """One for each pace, each error of the headings and each meaning of the compass, where these matter.
 
         `elsewhere` marks the stations whose readings show a jump.
@@ -194,8 +194,9 @@ class Transitions:
         turns = np.unique(self.gait.heading_error * HEADING_ERRORS) if has_offset[1:].any() else [0.0]
         no_compass = np.full(rows, np.nan)
         compasses = [(1.0, no_compass)]
-        if facing is not None and not has_offset[1:].all():
-            compasses = [(COMPASS_LEADS, facing), (1 - COMPASS_LEADS, no_compass)]
+        if facings and not has_offset[1:].all():
+            compasses = [(COMPASS_LEADS / len(facings), facing) for facing in facings]
+            compasses.append((1 - COMPASS_LEADS, no_compass))
         beside = np.r_[False, False, unmeasured[1:], False]
         is_lone = unmeasured & ~beside[:-2] & ~beside[2:]
         in_a_lift = elsewhere & (moves.distance < self.apart)  # a longer move outweighs one strange reading
