@@ -40,6 +40,14 @@ def test_movement_is_learned_and_the_gyroscope_steadies_the_compass(reckoning, w
     assert 1.2 * error < no_gyroscope < 1.5
 
 
+def test_ten_moves_a_second_add_up_to_the_same_path_and_doubt(reckoning, walks):
+    for raw, times, _ in walks[22:26]:
+        motion, often = sensors.motion_of(raw), np.linspace(0, times[-1], int(10 * times[-1]))
+        tapped, fine = (reckoning.moves(motion, moments).take(slice(1, None)) for moments in (times, often))
+        assert abs(fine.offset.sum() - tapped.offset.sum()) < 3
+        assert np.linalg.norm(fine.along) == pytest.approx(np.linalg.norm(tapped.along), rel=0.4)
+
+
 def test_a_badly_calibrated_compass_is_trusted_less(walks):
     def spoilt(raw, seed):
         rotation, rng = raw["ROTATION_VECTOR"].copy(), np.random.default_rng(seed)

@@ -5,15 +5,17 @@ from typing import Any, NamedTuple
 import numpy as np
 lazy from sklearn.ensemble import ExtraTreesRegressor
 
-from solution import Array
-from walking.arrays import robust_fit
+from solution import TINY, Array
+from walking.arrays import group_sums, robust_fit
 from walking.phones.sensors import Motion
 from walking.search.moves import Gait, Moves
+from walking.search.stations import thinned
 
 FEWEST_MOVES = 60  # to fit the signals; fewer fit only the effort, and none leave the usual stride
 USUAL_STRIDE = 0.75  # metres for each unit of effort
 USUAL_NOISE = 0.4  # of a move's offset, in metres for each root metre
 TAP_LENGTH = 3  # metres: even a move of none errs like one this long, as its two ends are tapped by hand
+LEG = 5  # metres: about the shortest move that is usual between two taps
 TAP_LAGS = (-1, 1)  # seconds that a tap may be early or late
 CORE = 0.6  # width of the peak of the errors over their root mean square; the rest is tails
 WILDEST = 0.02  # share of the misses at either end that is clipped before the trees see them
@@ -50,6 +52,10 @@ def segments_of(motion: Motion, times: Array) -> Segments:
 def is_covered(motion: Motion, times: Array) -> Array:
     """Whether the sensors recorded enough of each stretch between the moments."""
     return motion.between(motion.sensed, times)[:, 0] >= COVERED * np.diff(times) - 0.5
+
+
+def unknown_moves(count: int) -> Moves:
+    return Moves(np.full(count, complex(np.nan, np.nan)), *np.full((3, count), np.nan))
 
 
 def error_scale(offset: Array) -> Array:
@@ -95,9 +101,22 @@ class DeadReckoning:
 
     def moves(self, motion: Motion | None, times: Array) -> Moves:
         """The move to each of the moments from the one before; unknown where the sensors recorded too little."""
-        moves = Moves(np.full(len(times), complex(np.nan, np.nan)), *np.full((3, len(times)), np.nan))
         if motion is None or len(times) < 2:
-            return moves
+            return unknown_moves(len(times))
+        steps = np.r_[0, self.linear(segments_of(motion, times).vectors)]
+        if np.median(abs(steps[1:])) > LEG / 2:
+            return self.between_taps(motion, times)
+        # The trees know only moves as long as a surveyor's, so finer ones share out what they say of legs.
+        length = abs(steps) + TINY
+        ends = np.r_[0, thinned(length.cumsum(), np.arange(len(times)), LEG)[:-1], len(times) - 1].astype(int)
+        leg = np.searchsorted(ends, np.arange(len(times)))
+        share = length / np.bincount(leg, length)[leg]
+        offset, along, across, distance = self.between_taps(motion, times[ends]).take(leg)
+        correction = offset - group_sums(leg, steps)[leg]
+        return Moves(steps + share * correction, along * share**0.5, across * share**0.5, distance * share)
+
+    def between_taps(self, motion: Motion, times: Array) -> Moves:
+        moves = unknown_moves(len(times))
         vectors, context = segments_of(motion, times)
         offset = self.linear(vectors)
         distance = abs(offset)
