@@ -89,8 +89,8 @@ def test_a_pace_leads_to_the_same_places_once_it_is_kept_for_all_cells():
     assert np.average(abs(GRID), weights=first) == pytest.approx(11, abs=2)
 
 
-def test_a_lone_unknown_move_is_a_likely_break_and_a_strange_reading_at_a_standstill_a_possible_one():
-    distance = np.array([np.nan, 9, np.nan, 9, np.nan, np.nan, 0, 9])
-    moves = Moves(np.full(8, np.nan, complex), distance, distance, distance)
-    jumps = transitions().hypotheses(moves, elsewhere=np.arange(8) > 5)[0].jumps
-    assert np.flatnonzero(jumps[1:] > 0.1).tolist() == [1] and jumps[6] == jumps[4] > 100 * jumps[7]
+def test_an_unknown_move_beside_a_known_one_is_a_likely_break_and_a_strange_reading_at_a_standstill_a_possible_one():
+    distance = np.array([np.nan, 9, np.nan, 9, np.nan, np.nan, np.nan, 0, 9])
+    moves = Moves(np.full(9, np.nan, complex), distance, distance, distance)
+    jumps = transitions().hypotheses(moves, elsewhere=np.arange(9) > 6)[0].jumps
+    assert np.flatnonzero(jumps[1:] > 0.1).tolist() == [1, 3, 5] and jumps[7] == jumps[5] > 100 * jumps[8]

@@ -46,7 +46,7 @@ COMPASS_LEADS = 0.8  # prior chance that a walker's compass shows the way of tra
 SLOW = 3  # metres: scans that err alike look like a walker who lingers, so a pace under this pays at every move
 JUMP = 1e-5  # chance that a measured move is wrong, or crosses a gap in the map
 PAUSE = 0.003  # chance that an unmeasured one is a pause in the recording; with much less, the beam drops it
-BREAK = 0.2  # chance that a lone unmeasured move is a long break
+BREAK = 0.2  # chance that an unmeasured move beside a measured one is a long break
 UNRELATED = 0.1  # prior weight of a walk without measured moves being no walk, against that of one pace
 HEADING_ERRORS = np.array([-1.2, 0, 1.2])  # three equal guesses with the mean and variance of a normal law
 
@@ -197,10 +197,9 @@ class Transitions:
         if facings and not has_offset[1:].all():
             compasses = [(COMPASS_LEADS / len(facings), facing) for facing in facings]
             compasses.append((1 - COMPASS_LEADS, no_compass))
-        beside = np.r_[False, False, unmeasured[1:], False]
-        is_lone = unmeasured & ~beside[:-2] & ~beside[2:]
+        beside_a_move = np.r_[False, ~unmeasured[:-1]] | np.r_[~unmeasured[1:], False]
         in_a_lift = elsewhere & (moves.distance < self.apart)  # a longer move outweighs one strange reading
-        jumps = np.select([is_lone | (unmeasured & elsewhere), unmeasured | in_a_lift], [BREAK, PAUSE], JUMP)
+        jumps = np.select([unmeasured & (beside_a_move | elsewhere), unmeasured | in_a_lift], [BREAK, PAUSE], JUMP)
         found = [
             Hypothesis(prior, partial(transition, pace, turn, compass), jumps, may_rest=unmeasured)
             for pace, turn, (prior, compass) in product(paces, turns, compasses)
