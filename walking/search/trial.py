@@ -29,23 +29,27 @@ GROSS = 0.6  # of each move: with a smaller error, moves are still better than n
 WORTH_TRYING = 1.1  # times closer that another gait must bring the paths to their readings
 
 
+def centred(place: Array, run: Array, weight: Array) -> Array:
+    return place - (group_sums(run, weight * place) / np.bincount(run, weight))[run]
+
+
 def rival_gait(gait: Gait, fits: pd.DataFrame) -> Gait | None:
     """The gait under which the paths best follow where each reading alone puts the walker, if that is another."""
     told = fits[fits["information"] > 0]
     run, weight = pd.factorize(told["run"])[0], told["information"].to_numpy()
-    seen, path = (
-        place - (group_sums(run, weight * place) / np.bincount(run, weight))[run]
-        for place in (told["alone"].to_numpy(), told["path"].to_numpy())
-    )
+    if not told["run"].duplicated().any():
+        return None
+    seen, path = (centred(told[name].to_numpy(), run, weight) for name in ("alone", "path"))
+    mirror = gait._replace(stride=gait.stride.conjugate(), mirrored=not gait.mirrored)
     rival, least = None, weight @ abs(seen - path) / WORTH_TRYING
-    for mirror, shape in enumerate([path, path.conj()] if np.any(abs(path) > 1e-6) else []):
-        (factor,) = robust_fit(shape[:, None], seen, weight**-0.5)
-        size = max(abs(factor), 1)  # vague readings shrink any path, so only a larger one means something
-        factor = size * np.exp(1j * np.angle(factor))
+    for start, shape in ((gait, path), (mirror, path.conj())):
+        (fitted,) = robust_fit(shape[:, None], seen, weight**-0.5)
+        size = max(abs(fitted), 1)  # vague readings shrink any path, so only a larger one means something
+        factor = size * np.exp(1j * np.angle(fitted))
         miss = weight @ abs(seen - factor * shape)
-        if miss < least and (mirror or abs(factor - 1) > GROSS):
-            stride = factor * (np.conj(gait.stride) if mirror else gait.stride)
-            rival, least = gait._replace(stride=stride, mirrored=gait.mirrored != mirror, drift=size * gait.drift), miss
+        if miss < least and (start is mirror or abs(factor - 1) > GROSS):
+            rival = start._replace(stride=factor * start.stride, drift=size * start.drift)
+            least = miss
     return rival
 
 
