@@ -857,9 +857,8 @@ def version_densities(sites: Sites, readings: Array) -> Array:
         for rows in batches(len(readings), 32):
             near = in_reach(some, readings[rows, 0], margin=8)
             by_elevation = np.exp(np.maximum(log_elevation_likelihood(near, readings[rows, :1]), UNDERFLOW))
-            weight = bearing_weight(near, np.r_[readings[rows, 1], readings[rows, 1] + 180, np.nan])
-            density[rows, index, :2] = np.einsum("rs,hrs->rh", by_elevation, weight[:-1].reshape(2, len(rows), -1))
-            density[rows, index, 2] = by_elevation @ weight[-1]
+            for way, bearing in enumerate([readings[rows, 1], readings[rows, 1] + 180, np.array([np.nan])]):
+                density[rows, index, way] = (by_elevation * bearing_weight(near, bearing)).sum(axis=1)
     return density + TINY
 
 
