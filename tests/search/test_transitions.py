@@ -94,3 +94,8 @@ def test_an_unknown_move_beside_a_known_one_is_a_likely_break_and_a_strange_read
     moves = Moves(np.full(9, np.nan, complex), distance, distance, distance)
     jumps = transitions().hypotheses(moves, elsewhere=np.arange(9) > 6)[0].jumps
     assert np.flatnonzero(jumps[1:] > 0.1).tolist() == [1, 3, 5] and jumps[7] == jumps[5] > 100 * jumps[8]
+
+
+def test_an_offset_that_lands_on_a_thin_trail_speaks_for_itself_without_training_walks():
+    trail = Waypoints(np.arange(-1000, 1000, 5) + 0j, np.zeros(400, int), np.full(400, 1 / 400), 5)
+    assert arrivals(Transitions(trail, Gait(), 15, [100]).by_offset(np.array([200]), 300 + 0j, 25, 35)).sum() > 4

@@ -87,7 +87,7 @@ class Transitions:
         self.levels: dict[int, Cells] = {}
         self.paced: dict[float, Sparse] = {}
         self.cells_paced: Counter[float] = Counter()
-        self.densities: dict[Cells, Array] = {}
+        self.densities: dict[tuple[Cells, float], Array] = {}
 
     def cells(self, size: float) -> Cells:
         """Cells of about that size. Sizes go in steps of root two, so that a few serve all moves."""
@@ -97,16 +97,16 @@ class Transitions:
             self.levels[level] = Cells(self.waypoints, grain * 2 ** (level / 2), self.stairs)
         return self.levels[level]
 
-    def density_around(self, cells: Cells) -> Array:
+    def density_around(self, cells: Cells, step: float) -> Array:
         """The prior's mass a square metre near each cell, so that a crowded quarter gains nothing by it."""
-        if cells not in self.densities:
-            width = max(0.8 * self.gait.step, 1.5 * cells.size)  # of a Gaussian blur: about one move
+        if (cells, step) not in self.densities:
+            width = max(0.8 * step, 1.5 * cells.size)  # of a Gaussian blur: about one move
             coarse = self.cells(width / 2)
             count, near = Strips(coarse.position, coarse.floor, width).around(cells.position, cells.floor, 2.5 * width)
             cell = np.repeat(np.arange(len(count)), count)
             mass = coarse.prior[near] * np.exp(-0.5 * (abs(coarse.position[near] - cells.position[cell]) / width) ** 2)
-            self.densities[cells] = np.bincount(cell, mass, len(count)) / width**2
-        return self.densities[cells]
+            self.densities[cells, step] = np.bincount(cell, mass, len(count)) / width**2
+        return self.densities[cells, step]
 
     def by_offset(self, beam: Array, offset: complex, along: float, across: float) -> Transition:
         """Student's t around the reported offset, favouring waypoints that are likely for their area."""
@@ -117,7 +117,8 @@ class Transitions:
         miss = reach.way * np.complex64(np.exp(-1j * np.angle(offset)))  # turned so that real is along
         square = (miss.real / along) ** 2 + (miss.imag / across) ** 2
         chance = reach.prior / (1 + square / OFFSET_FREEDOM) ** (OFFSET_FREEDOM / 2 + 1)
-        expected = along * across * self.density_around(cells)[reach.cell]
+        step = self.gait.step or self.cells(abs(offset)).size  # without training walks, this move is the usual one
+        expected = along * across * self.density_around(cells, step)[reach.cell]
         if abs(offset) < SHORT * along:  # to land on the waypoint just left proves nothing
             expected = np.maximum(expected, reach.totals(chance))
         return cells.through(reach.group, reach.matrix(chance / reach.of_source(expected), len(cells.prior)))
