@@ -26,7 +26,6 @@ MOST_ROWS = 50  # heard in any case
 ACQUITTAL = 3  # one for the moves of the most suspect walk that clears the whole file
 LAST_FEW = 3
 GROSS = 0.6  # of each move: with a smaller error, moves are still better than none
-WORTH_TRYING = 1.1  # times closer that another gait must bring the paths to their readings
 
 
 def centred(place: Array, run: Array, weight: Array) -> Array:
@@ -41,7 +40,7 @@ def rival_gait(gait: Gait, fits: pd.DataFrame) -> Gait | None:
         return None
     seen, path = (centred(told[name].to_numpy(), run, weight) for name in ("alone", "path"))
     mirror = gait._replace(stride=gait.stride.conjugate(), mirrored=not gait.mirrored)
-    rival, least = None, weight @ abs(seen - path) / WORTH_TRYING
+    rival, least = None, weight @ abs(seen - path)
     for start, shape in ((gait, path), (mirror, path.conj())):
         (fitted,) = robust_fit(shape[:, None], seen, weight**-0.5)
         size = max(abs(fitted), 1)  # vague readings shrink any path, so only a larger one means something
