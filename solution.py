@@ -1213,6 +1213,7 @@ FAR_OFF = 5  # times as far out as 99 % of the positions: no part of this map
 FOOT = 0.3048
 FIT_READINGS = 400  # this many readings and FIT_SITES, drawn at random, are enough to judge a file
 FIT_SITES = 2000
+GLANCE = 64  # readings that are enough to rule out most slips
 STRANGERS = 0.1  # share of readings that the map need not explain
 SOUND = 0.1  # mean agreement above which no slip need be looked for: a slip leaves none
 SLIGHT = 0.01  # a gain in agreement that means nothing, however steady
@@ -1350,7 +1351,7 @@ def check_fit(trails: TrailMap, known: pd.DataFrame, test: pd.DataFrame, stated:
     heights, spread = known["elevation"].to_numpy(), trails.sites.spread
     off = off_the_map(heights, readings[:, 0], spread).mean() > 0.5
     density, agreement = judged(trails.sites, readings)
-    gains, glance = {}, slice(None, None, 1 + len(readings) // LEVEL_BLOCK)
+    gains, glance = {}, slice(None, None, 1 + len(readings) // GLANCE)
     for cause, mended, stretch in (
         slips(readings, heights, spread.mean(), stated) if off or agreement.mean() < SOUND else []
     ):

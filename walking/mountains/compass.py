@@ -27,4 +27,7 @@ def conventions(train: pd.DataFrame, learned: tuple[int, float]) -> list[tuple[i
     travel = np.exp(1j * np.angle(position - position[previous]))
     ahead = (facing(train["direction"].to_numpy(), sign, zero) * travel.conj()).real[previous >= 0]
     shown = np.nansum(ahead) / np.sqrt(len(ahead) + 1)
-    return [learned] * bool(shown > -CLEAR) + [(sign, zero + np.pi)] * bool(shown < CLEAR)
+    turned = (sign, zero + np.pi)
+    if abs(shown) < CLEAR:
+        return [learned, turned]
+    return [learned if shown > 0 else turned]
